@@ -1,0 +1,27 @@
+// Jest on Node 20 cannot require() ES modules, so these are compiled along with the tests.
+const esmOnlyPackages = ['@nestjs', 'path-to-regexp', 'content-disposition', 'cookie'];
+
+export default {
+  roots: ['<rootDir>/test'],
+  testRegex: '\\.test\\.ts$',
+  testTimeout: 60_000,
+  maxWorkers: 2,
+  globalSetup: '<rootDir>/test/support/global-setup.ts',
+  globalTeardown: '<rootDir>/test/support/global-teardown.ts',
+  reporters: ['default', '<rootDir>/test/support/skip-reporter.js'],
+  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  transformIgnorePatterns: [`^(?!.*/node_modules/(${esmOnlyPackages.join('|')})/).*/node_modules/`],
+  transform: {
+    '\\.[jt]s$': [
+      '@swc/jest',
+      {
+        module: { type: 'commonjs' },
+        jsc: {
+          target: 'es2022',
+          parser: { syntax: 'typescript', decorators: true },
+          transform: { legacyDecorator: true, decoratorMetadata: true, useDefineForClassFields: false },
+        },
+      },
+    ],
+  },
+};

@@ -1,0 +1,86 @@
+export interface CoalescerOptions<Job, Result> {
+  /** Answers each job, in order. An `Error` in a job's place fails that job alone; a throw fails them all. */
+  run(jobs: Job[]): Promise<(Result | Error)[]>;
+  /** A batch stops growing before it passes `maxWeight`, but always takes one job. Default: 1 a job. */
+  weigh?(job: Job): number;
+  maxWeight?: number;
+  /** Batches under way at once. With the default, 1, jobs run in the order given. */
+  concurrency?: number;
+  onIdle?(): void;
+}
+
+interface Pending<Job, Result> {
+  job: Job;
+  resolve(result: Result): void;
+  reject(error: unknown): void;
+}
+
+/** Jobs that arrive while a batch is under way go out together in the next one. There is no timer. */
+export class Coalescer<Job, Result> {
+  private readonly pending: Pending<Job, Result>[] = [];
+  private running = 0;
+  private scheduled = false;
+
+  constructor(private readonly options: CoalescerOptions<Job, Result>) {}
+
+  submit(job: Job): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      this.pending.push({ job, resolve, reject });
+      this.schedule();
+    });
+  }
+
+  private schedule(): void {
+    if (this.scheduled || this.running >= (this.options.concurrency ?? 1)) return;
+    this.scheduled = true;
+    // One turn of the event loop lets every request that has already been read join the batch.
+    setImmediate(() => {
+      this.scheduled = false;
+      void this.runBatch(this.takeBatch());
+      if (this.pending.length > 0) this.schedule();
+    });
+  }
+
+  private takeBatch(): Pending<Job, Result>[] {
+    const { maxWeight = Infinity } = this.options;
+    let weight = 0;
+    const firstLeftOut = this.pending.findIndex(({ job }, index) => {
+      weight += this.options.weigh?.(job) ?? 1;
+      return index > 0 && weight > maxWeight;
+    });
+    return this.pending.splice(0, firstLeftOut === -1 ? Infinity : firstLeftOut);
+  }
+
+  private async runBatch(batch: Pending<Job, Result>[]): Promise<void> {
+    this.running++;
+    try {
+      const results = await this.options.run(batch.map(({ job }) => job));
+      batch.forEach((pending, index) => {
+        const result = results[index] as Result | Error;
+        if (result instanceof Error) pending.reject(result);
+        else pending.resolve(result);
+      });
+    } catch (error) {
+      for (const pending of batch) pending.reject(error);
+    }
+    this.running--;
+    if (this.pending.length > 0) this.schedule();
+    else if (this.running === 0) this.options.onIdle?.();
+  }
+}
+
+/** One `Coalescer` for each key that has work, so that a slow key delays no other and an idle one costs nothing. */
+export class KeyedCoalescer<Job, Result> {
+  private readonly coalescers = new Map<string, Coalescer<Job, Result>>();
+
+  constructor(private readonly options: Omit<CoalescerOptions<Job, Result>, 'onIdle'>) {}
+
+  submit(key: string, job: Job): Promise<Result> {
+    let coalescer = this.coalescers.get(key);
+    if (!coalescer) {
+      coalescer = new Coalescer({ ...this.options, onIdle: () => this.coalescers.delete(key) });
+      this.coalescers.set(key, coalescer);
+    }
+    return coalescer.submit(job);
+  }
+}

@@ -1,0 +1,71 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import pg from 'pg';
+import { eventually, findProgram, freePort, stopProcess } from './processes.ts';
+
+const debianRoot = '/usr/lib/postgresql';
+const debianFolders = existsSync(debianRoot)
+  ? readdirSync(debianRoot).map((version) => join(debianRoot, version, 'bin'))
+  : [];
+const initdb = findProgram('initdb', debianFolders.toReversed());
+
+export const postgresBinaries = initdb && dirname(realpathSync(initdb));
+
+/** PostgreSQL and PgBouncer refuse to run as root. */
+export const unprivileged = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : {};
+
+export function unprivilegedFolder(prefix, parent = tmpdir()) {
+  const folder = mkdtempSync(join(parent, prefix));
+  if (unprivileged.uid) chownSync(folder, unprivileged.uid, unprivileged.gid);
+  return folder;
+}
+
+export async function query(url, text, values) {
+  const client = new pg.Client({ connectionString: url });
+  await client.connect();
+  try {
+    return (await client.query(text, values)).rows;
+  } finally {
+    await client.end();
+  }
+}
+
+/** A throwaway server on loopback. `crash()` then `start()` is a restart through recovery. */
+export async function startPostgres({ settings = {}, parentFolder } = {}) {
+  const folder = unprivilegedFolder('weir-pg-', parentFolder);
+  const port = await freePort();
+  const options = { ...unprivileged, cwd: folder, stdio: 'ignore' };
+  const initArguments = ['-D', folder, '-U', 'weir', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync'];
+  execFileSync(join(postgresBinaries, 'initdb'), initArguments, options);
+
+  const flags = Object.entries({
+    port,
+    listen_addresses: '127.0.0.1',
+    unix_socket_directories: '',
+    max_connections: 300,
+    ...settings,
+  });
+  let child;
+  const server = {
+    url: `postgres://weir@127.0.0.1:${port}/postgres`,
+    port,
+    folder,
+    async start() {
+      child = spawn(
+        join(postgresBinaries, 'postgres'),
+        ['-D', folder, ...flags.map(([name, value]) => `--${name}=${value}`)],
+        options,
+      );
+      await eventually(() => query(server.url, 'select 1'), 60_000);
+    },
+    crash: () => stopProcess(child, 'SIGQUIT'),
+    async stop() {
+      await server.crash();
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+  await server.start();
+  return server;
+}

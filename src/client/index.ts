@@ -1,0 +1,36 @@
+export { ReceivedMessage } from '../consumers/received-message.js';
+export type { MessageSource } from '../consumers/source.js';
+export type { SubscriptionSourceOptions } from '../consumers/subscription-source.js';
+export type {
+  BatchResult,
+  NackOptions,
+  Page,
+  PageOptions,
+  PublishOptions,
+  PublishResult,
+  PullOptions,
+  PurgeRequest,
+  RedriveRequest,
+  SettleResult,
+  Tags,
+} from '../protocol/messages.js';
+export type { Problem, ProblemCode } from '../protocol/problems.js';
+export type {
+  ClientSettings,
+  ClientView,
+  KeyView,
+  NewKey,
+  SubscriptionRef,
+  SubscriptionSettings,
+  SubscriptionView,
+} from '../protocol/settings.js';
+export type { DeadLetter, DeleteOptions, StoredMessage } from './admin-calls.js';
+export {
+  BusUnavailableError,
+  QueueOverflowError,
+  SenderRateLimitError,
+  WeirError,
+  type WeirErrorCode,
+} from './errors.js';
+export type { WeirClientOptions } from './transport.js';
+export { type BatchMessage, type SendOptions, WeirClient } from './weir-client.js';

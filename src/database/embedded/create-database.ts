@@ -19,6 +19,5 @@ export async function createDatabase(folder: string, abort: Abort): Promise<void
 
   syncTree(draft);
   renameSync(draft, folder);
-  const dataDir = dirname(folder);
-  syncFolder(dataDir);
+  syncFolder(dirname(folder));
 }

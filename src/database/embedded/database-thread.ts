@@ -16,7 +16,7 @@ export class DatabaseThread {
       workerData: task,
       // The application's flags and preloaded modules are not meant for this thread.
       execArgv: [],
-      // PostgreSQL must reach its own limit on recursion, an SQL error, before V8 reaches this one.
+      // Room for PostgreSQL to reach its own limit on recursion, an SQL error, before V8's, which is fatal.
       resourceLimits: { stackSizeMb: 64 },
     });
     let failure: string | undefined;

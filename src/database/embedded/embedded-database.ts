@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type pg from 'pg';
 import { DatabaseThread } from './database-thread.js';
+import { ensureFolder } from './disk-sync.js';
 import { lockFolder } from './folder-lock.js';
 import { SessionLine, ThreadSocket } from './thread-socket.js';
 
@@ -29,7 +30,7 @@ async function startThread(folder: string): Promise<DatabaseThread> {
 async function lockAndStart(dataDir: string): Promise<{ thread: DatabaseThread; unlock: () => void }> {
   let unlock: (() => void) | undefined;
   try {
-    mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+    ensureFolder(dataDir);
     unlock = await lockFolder(dataDir);
     return { thread: await startThread(join(dataDir, 'postgres')), unlock };
   } catch (cause) {

@@ -1,0 +1,38 @@
+import { createParamDecorator, type ExecutionContext } from '@nestjs/common';
+import type { HttpRequest, HttpResponse } from '../http/exchange.js';
+import { parseJsonBody } from '../http/json-body.js';
+import type { Query } from '../http/query.js';
+import { sentContentType } from '../http/unparsed-bodies.js';
+import type { SubscriptionRef } from '../protocol/settings.js';
+import type { Caller } from './caller.js';
+
+/** A request that `AccessGuard` has let through. */
+export class ApiCall {
+  private parsed: unknown;
+
+  constructor(
+    readonly request: HttpRequest,
+    readonly response: HttpResponse,
+    readonly caller: Caller,
+    /** The route's `:client` and `:type`, checked and in NFC. Empty where the route has none. */
+    readonly ref: SubscriptionRef,
+    readonly query: Query,
+    readonly body: Buffer,
+  ) {}
+
+  get contentType(): string | undefined {
+    return sentContentType(this.request);
+  }
+
+  json(): unknown {
+    return (this.parsed ??= parseJsonBody(this.body, this.contentType));
+  }
+}
+
+export type AdmittedRequest = HttpRequest & { weirCall: ApiCall };
+
+export function callOf(context: ExecutionContext): ApiCall {
+  return context.getArgByIndex<AdmittedRequest>(0).weirCall;
+}
+
+export const Call = createParamDecorator((_data: unknown, context) => callOf(context));

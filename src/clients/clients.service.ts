@@ -1,0 +1,113 @@
+import { randomUUID } from 'node:crypto';
+import { Injectable } from '@nestjs/common';
+import { InjectRepository } from '@nestjs/typeorm';
+import { type EntityManager, MoreThan, Repository } from 'typeorm';
+import { Database } from '../database/database.js';
+import { DATA_SOURCE_NAME } from '../database/schema.js';
+import { WeirException } from '../errors/weir.exception.js';
+import { checkName, isUuid, quote, UUID } from '../input/fields.js';
+import { Paging } from '../input/paging.js';
+import type { Page, PageOptions } from '../protocol/messages.js';
+import type { ClientSettings, ClientView, KeyView, NewKey } from '../protocol/settings.js';
+import { Authenticator } from './authenticator.js';
+import { ClientKey } from './client-key.entity.js';
+import { checkClientSettings, DEFAULT_CLIENT_SETTINGS } from './client-settings.js';
+import { Client } from './client.entity.js';
+import { generateKey, hashKey } from './keys.js';
+
+@Injectable()
+export class ClientsService {
+  constructor(
+    @InjectRepository(Client, DATA_SOURCE_NAME) private readonly clients: Repository<Client>,
+    @InjectRepository(ClientKey, DATA_SOURCE_NAME) private readonly keys: Repository<ClientKey>,
+    private readonly database: Database,
+    private readonly authenticator: Authenticator,
+  ) {}
+
+  /** Makes the client, or replaces its settings. */
+  async put(client: string, settings: Partial<ClientSettings> = {}): Promise<ClientView> {
+    const name = checkName('client', client);
+    const row = { name, ...DEFAULT_CLIENT_SETTINGS, ...checkClientSettings(settings) };
+    return this.change(async (manager) => {
+      await manager.upsert(Client, row, ['name']);
+      return viewOf(await this.lock(manager, name));
+    });
+  }
+
+  async patch(client: string, settings: Partial<ClientSettings>): Promise<ClientView> {
+    const changes = checkClientSettings(settings);
+    return this.change(async (manager) => viewOf(await manager.save(Object.assign(await this.lock(manager, client), changes))));
+  }
+
+  async get(client: string): Promise<ClientView> {
+    const name = checkName('client', client);
+    return viewOf((await this.database.watch(this.clients.findOneBy({ name }))) ?? noSuchClient(name));
+  }
+
+  async list(options: PageOptions = {}): Promise<Page<'clients', ClientView>> {
+    const paging = new Paging(options, /^\P{Cc}+$/u);
+    const rows = await this.database.watch(
+      this.clients.find({ where: { name: MoreThan(paging.after ?? '') }, order: { name: 'ASC' }, take: paging.limit + 1 }),
+    );
+    const { items, next } = paging.cut(rows, ({ name }) => name);
+    return { clients: items.map(viewOf), next };
+  }
+
+  /** `deleteBelongings` runs in the same transaction, while nothing new can be attached to the client. */
+  async delete(client: string, deleteBelongings: (manager: EntityManager) => Promise<void>): Promise<void> {
+    await this.change(async (manager) => {
+      const row = await this.lock(manager, client);
+      await deleteBelongings(manager);
+      await manager.remove(row);
+    });
+  }
+
+  /** Makes the client if it is new, and keeps it from being deleted until the transaction ends. */
+  async ensure(manager: EntityManager, name: string): Promise<void> {
+    await manager.createQueryBuilder().insert().into(Client).values({ name, ...DEFAULT_CLIENT_SETTINGS }).orUpdate(['name'], ['name']).execute();
+  }
+
+  /** The key is in the result and nowhere else. */
+  createKey(client: string): Promise<NewKey> {
+    return this.database.transaction(async (manager) => {
+      const { name } = await this.lock(manager, client);
+      const created = { id: randomUUID(), key: generateKey() };
+      await manager.insert(ClientKey, { id: created.id, client: name, hash: hashKey(created.key) });
+      return created;
+    });
+  }
+
+  async listKeys(client: string, options: PageOptions = {}): Promise<Page<'keys', KeyView>> {
+    const paging = new Paging(options, UUID);
+    const { name } = await this.get(client);
+    const where = { client: name, ...(paging.after && { id: MoreThan(paging.after) }) };
+    const rows = await this.database.watch(this.keys.find({ where, order: { id: 'ASC' }, take: paging.limit + 1 }));
+    const { items, next } = paging.cut(rows, ({ id }) => id);
+    return { keys: items.map(({ id, createdAt }) => ({ id, createdAt: createdAt.toISOString() })), next };
+  }
+
+  async revokeKey(client: string, id: string): Promise<void> {
+    const name = checkName('client', client);
+    const revoked = isUuid(id) && (await this.change((manager) => manager.delete(ClientKey, { id, client: name }))).affected;
+    if (!revoked) throw new WeirException('not_found', `The client ${quote(name)} has no such key`);
+  }
+
+  private async change<T>(work: (manager: EntityManager) => Promise<T>): Promise<T> {
+    const result = await this.database.transaction(work);
+    this.authenticator.forget();
+    return result;
+  }
+
+  private async lock(manager: EntityManager, client: string): Promise<Client> {
+    const name = checkName('client', client);
+    return (await manager.findOne(Client, { where: { name }, lock: { mode: 'pessimistic_write' } })) ?? noSuchClient(name);
+  }
+}
+
+function viewOf({ name, canSend, rateLimit, createdAt }: Client): ClientView {
+  return { name, canSend, rateLimit, createdAt: createdAt.toISOString() };
+}
+
+function noSuchClient(name: string): never {
+  throw new WeirException('not_found', `There is no client ${quote(name)}`);
+}

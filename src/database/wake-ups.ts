@@ -1,0 +1,119 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Inject, Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import pg from 'pg';
+import { Coalescer } from '../batching/coalescer.js';
+import { WEIR_OPTIONS, type WeirOptions } from '../options.js';
+import { connectionConfig } from './data-source.js';
+import { Database } from './database.js';
+
+export const WAKE_CHANNEL = 'weir_wake';
+
+const PAUSE_BETWEEN_NOTIFIES_MS = 2;
+const QUIET_MS = 3;
+const HEARTBEAT_MS = 5000;
+const RECONNECT_MS = 500;
+
+/** Tells every instance that a topic is worth a look. A wake-up may be lost, so those who wait also poll. */
+@Injectable()
+export class WakeUps implements OnModuleInit, OnApplicationShutdown {
+  /** False while other instances' wake-ups cannot arrive: in an outage, or behind a pooler. */
+  hearing = true;
+
+  private readonly instance = randomUUID();
+  private readonly listeners: ((topic: string) => void)[] = [];
+  private readonly stop = new AbortController();
+  private readonly outgoing = new Coalescer<string, void>({ run: (topics) => this.notify(topics) });
+  private lastSentAt = 0;
+  private listening: Promise<void> | undefined;
+
+  constructor(
+    @Inject(WEIR_OPTIONS) private readonly options: WeirOptions,
+    private readonly database: Database,
+  ) {}
+
+  onModuleInit(): void {
+    if (this.options.databaseUrl) this.listening = this.keepListening();
+  }
+
+  async onApplicationShutdown(): Promise<void> {
+    this.stop.abort();
+    await this.listening;
+  }
+
+  listen(listener: (topic: string) => void): void {
+    this.listeners.push(listener);
+  }
+
+  /** Call it after the commit. */
+  send(topic: string): void {
+    this.wakeHere(topic);
+    if (!this.options.databaseUrl) return;
+    this.lastSentAt = performance.now();
+    this.outgoing.submit(topic).catch(() => {});
+  }
+
+  wakeHere(topic: string): void {
+    for (const listener of this.listeners) listener(topic);
+  }
+
+  /**
+   * A payload for a NOTIFY inside the writing transaction, or null if the instance is too busy for that. It saves a
+   * round trip, but PostgreSQL commits such transactions one at a time. Follow the commit with `wakeHere`.
+   */
+  payloadIfQuiet(topic: string): string | null {
+    if (!this.options.databaseUrl || performance.now() - this.lastSentAt < QUIET_MS) return null;
+    this.lastSentAt = performance.now();
+    return `${this.instance} ${topic}`;
+  }
+
+  /** For a transaction that someone else commits, so that this instance must hear of it too. */
+  payloadForAll(topic: string): string {
+    return ` ${topic}`;
+  }
+
+  private async notify(topics: string[]): Promise<void[]> {
+    const payloads = [...new Set(topics)].map((topic) => `${this.instance} ${topic}`);
+    await this.database.query(`select pg_notify('${WAKE_CHANNEL}', payload) from unnest($1::text[]) payload`, [payloads]);
+    await sleep(PAUSE_BETWEEN_NOTIFIES_MS);
+    return [];
+  }
+
+  private async keepListening(): Promise<void> {
+    const { signal } = this.stop;
+    while (!signal.aborted) {
+      this.hearing = false;
+      const client = new pg.Client({ ...connectionConfig(this.options.databaseUrl), query_timeout: HEARTBEAT_MS });
+      const pooled = await this.listenOn(client).catch(() => undefined);
+      this.hearing = false;
+      client.connection.stream.destroy();
+      if (pooled) return;
+      await sleep(RECONNECT_MS, undefined, { signal }).catch(() => {});
+    }
+  }
+
+  /** Throws when the connection ends. Returns only if there is a pooler in the way. */
+  private async listenOn(client: pg.Client): Promise<'pooled'> {
+    const lost = new AbortController();
+    const hangUp = (): void => void client.connection.stream.destroy();
+    client.on('error', () => lost.abort());
+    client.on('notification', ({ payload = '' }) => {
+      if (!payload.startsWith(this.instance)) this.wakeHere(payload.slice(payload.indexOf(' ') + 1));
+    });
+    this.stop.signal.addEventListener('abort', hangUp);
+    try {
+      await client.connect();
+      // A pooler makes up the process id that it gives its clients, and would leave LISTEN on someone else's session.
+      const { rows } = await client.query<{ pid: number }>('select pg_backend_pid() as pid');
+      if (rows[0]?.pid !== (client as pg.Client & { processID: number }).processID) return 'pooled';
+      await client.query(`listen ${WAKE_CHANNEL}`);
+      this.hearing = true;
+      for (;;) {
+        await sleep(HEARTBEAT_MS, undefined, { signal: lost.signal });
+        await client.query('select');
+      }
+    } finally {
+      this.stop.signal.removeEventListener('abort', hangUp);
+    }
+  }
+}

@@ -1,0 +1,51 @@
+import type { Database } from '../database/database.js';
+import type { SubscriptionRef } from '../protocol/settings.js';
+import { DeliveryRate } from '../subscriptions/delivery-rate.js';
+import { noSuchSubscription } from '../subscriptions/subscription-ref.js';
+import { type Claim, claim, type ClaimOutcome, type ClaimRequest } from './sql/claim.js';
+
+/** Makes one subscription's claims, and carries from each to the next what it learnt of the clock and the rate. */
+export class Claimer {
+  last: ClaimOutcome | undefined;
+
+  private answeredAt = 0;
+  private backlogSince: number | undefined;
+  private rate: DeliveryRate | undefined;
+
+  constructor(
+    private readonly database: Database,
+    private readonly ref: SubscriptionRef,
+  ) {}
+
+  async claim(request: Omit<ClaimRequest, 'offer'>): Promise<Claim> {
+    const waitedMs = this.backlogSince === undefined ? 0 : Math.ceil(performance.now() - this.backlogSince);
+    const result = await claim(this.database, this.ref, { ...request, offer: this.rate?.offer(this.databaseNow(), waitedMs) });
+    if (!result) throw noSuchSubscription(this.ref);
+
+    const { subscription, rateLimit, ledger, backlog } = result.outcome;
+    this.last = result.outcome;
+    this.answeredAt = performance.now();
+    this.backlogSince = backlog ? (this.backlogSince ?? this.answeredAt) : undefined;
+    this.rate = rateLimit && ledger ? new DeliveryRate(subscription, rateLimit, ledger) : undefined;
+    return result;
+  }
+
+  /** Permits that fell due while no receiver was there are not made up for. */
+  forgetWaiting(): void {
+    this.backlogSince = undefined;
+  }
+
+  /** How long until another claim could succeed, if nothing else changes. Infinity: not until something does. */
+  nextChanceInMs(): number {
+    if (!this.last) return 0;
+    const { backlog, slotsLeft, wakeAt } = this.last;
+    const now = this.databaseNow();
+    if (backlog && slotsLeft) return this.rate?.nextPermitInMs(now) ?? 0;
+    return wakeAt === null ? Infinity : Math.max(1, wakeAt - now);
+  }
+
+  /** Never ahead of the database's clock, whatever this machine's says. */
+  private databaseNow(): number {
+    return (this.last?.now ?? 0) + Math.floor(performance.now() - this.answeredAt);
+  }
+}

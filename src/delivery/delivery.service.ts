@@ -1,0 +1,59 @@
+import { Injectable } from '@nestjs/common';
+import { invalid } from '../errors/weir.exception.js';
+import { checkObject, optionalInteger } from '../input/fields.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { NackOptions, PullOptions, PullResult, SettleResult } from '../protocol/messages.js';
+import type { SubscriptionRef } from '../protocol/settings.js';
+import { checkRef } from '../subscriptions/subscription-ref.js';
+import { PullQueues } from './pull-queues.js';
+import { Settler } from './settler.js';
+
+const DEFAULT_REASON = 'The receiver reported a failure';
+
+/** Receiving: lease messages, then settle them by receipt. */
+@Injectable()
+export class DeliveryService {
+  constructor(
+    private readonly queues: PullQueues,
+    private readonly settler: Settler,
+  ) {}
+
+  /** An abort ends the wait with no messages. */
+  async pull(ref: SubscriptionRef, options: PullOptions = {}, signal?: AbortSignal): Promise<PullResult<{ body: Buffer }>> {
+    checkObject('', options, ['max', 'waitMs', 'leaseMs']);
+    const { messages, outcome } = await this.queues.pull(checkRef(ref), {
+      max: optionalInteger('max', options.max, 1, LIMITS.batchMessages) ?? 1,
+      waitMs: optionalInteger('waitMs', options.waitMs, 0, LIMITS.waitMs) ?? 0,
+      leaseMs: checkLeaseMs(options.leaseMs),
+      forWebhook: false,
+      signal,
+    });
+    return messages.length > 0 ? { messages, leaseMs: outcome?.leaseMs } : { messages };
+  }
+
+  async ack(ref: SubscriptionRef, receipts: string[]): Promise<SettleResult> {
+    return this.settler.settle(checkRef(ref), receipts, { action: 'ack' });
+  }
+
+  /** A failed attempt. */
+  async nack(ref: SubscriptionRef, receipts: string[], options: NackOptions = {}): Promise<SettleResult> {
+    const { delayMs, reason = DEFAULT_REASON } = checkObject('', options, ['delayMs', 'reason']);
+    if (typeof reason !== 'string') throw invalid('reason must be a string');
+    const ms = optionalInteger('delayMs', delayMs, 0, LIMITS.delayMs);
+    return this.settler.settle(checkRef(ref), receipts, { action: 'nack', ms, reason });
+  }
+
+  /** Hands messages back unstarted. No attempt is spent. */
+  async release(ref: SubscriptionRef, receipts: string[]): Promise<SettleResult> {
+    return this.settler.settle(checkRef(ref), receipts, { action: 'release' });
+  }
+
+  /** The leases then end `leaseMs` from now; by default, the subscription's. */
+  async extend(ref: SubscriptionRef, receipts: string[], leaseMs?: number): Promise<SettleResult> {
+    return this.settler.settle(checkRef(ref), receipts, { action: 'extend', ms: checkLeaseMs(leaseMs) });
+  }
+}
+
+function checkLeaseMs(value: unknown): number | undefined {
+  return optionalInteger('leaseMs', value, 1, LIMITS.leaseMs);
+}

@@ -1,0 +1,158 @@
+import { Coalescer } from '../batching/coalescer.js';
+import { messageReader, type StoredMessage } from '../messages/stored-message.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { LeaseInfo } from '../protocol/messages.js';
+import type { SubscriptionRef } from '../protocol/settings.js';
+import type { Claimer } from './claimer.js';
+import { newLeaseId, receiptFor } from './receipt.js';
+import type { Claim, ClaimOutcome } from './sql/claim.js';
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** A receiver that is back within this time was only settling its last messages. */
+const BRIEF_ABSENCE_MS = 50;
+
+export type LeasedMessage = StoredMessage & LeaseInfo;
+
+export interface Pull {
+  max: number;
+  waitMs: number;
+  leaseMs: number | undefined;
+  forWebhook: boolean;
+  signal: AbortSignal | undefined;
+}
+
+export interface Pulled {
+  messages: LeasedMessage[];
+  /** Of the claim that leased them. */
+  outcome?: ClaimOutcome;
+}
+
+interface Waiter extends Pull {
+  /** The number of the first round that starts after it came. */
+  firstRound: number;
+  resolve: (pulled: Pulled) => void;
+  reject: (error: unknown) => void;
+  stopWatching(): void;
+}
+
+/** This instance's pulls on one subscription. They are served in order, and one claim serves as many as it can. */
+export class PullQueue {
+  idleSince = performance.now();
+
+  private readonly waiters = new Set<Waiter>();
+  /** Out of time, but owed the result of a claim. */
+  private readonly leaving = new Set<Waiter>();
+  private readonly rounds = new Coalescer<void, void>({ run: () => this.round() });
+  private claimingFor: Waiter[] = [];
+  private roundsStarted = 0;
+  private roundsEnded = 0;
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly ref: SubscriptionRef,
+    readonly claimer: Claimer,
+  ) {}
+
+  get hasWaiters(): boolean {
+    return this.waiters.size > 0;
+  }
+
+  /** Resolves with no messages when the wait ends or `signal` aborts, unless a claim had already been made for it. */
+  pull(pull: Pull): Promise<Pulled> {
+    if (!this.hasWaiters && performance.now() - this.idleSince > BRIEF_ABSENCE_MS) this.claimer.forgetWaiting();
+    return new Promise((resolve, reject) => {
+      const { waitMs, signal } = pull;
+      const onAbort = (): void => this.dismiss(waiter);
+      const onTimeout = (): void => (waiter.firstRound > this.roundsEnded ? void this.leaving.add(waiter) : this.dismiss(waiter));
+      const timer = waitMs > 0 && waitMs < Infinity ? setTimeout(onTimeout, waitMs) : undefined;
+      const stopWatching = (): void => {
+        clearTimeout(timer);
+        signal?.removeEventListener('abort', onAbort);
+      };
+      const waiter: Waiter = { ...pull, firstRound: this.roundsStarted + 1, resolve, reject, stopWatching };
+      signal?.addEventListener('abort', onAbort);
+      this.waiters.add(waiter);
+      if (waitMs === 0) this.leaving.add(waiter);
+      this.wake();
+    });
+  }
+
+  wake(): void {
+    if (this.hasWaiters) void this.rounds.submit();
+  }
+
+  dismissAll(): void {
+    for (const waiter of this.waiters) this.dismiss(waiter);
+  }
+
+  private dismiss(waiter: Waiter): void {
+    if (this.claimingFor.includes(waiter)) this.leaving.add(waiter);
+    else this.remove(waiter).resolve({ messages: [] });
+  }
+
+  private remove(waiter: Waiter): Waiter {
+    waiter.stopWatching();
+    this.waiters.delete(waiter);
+    this.leaving.delete(waiter);
+    if (!this.hasWaiters) {
+      clearTimeout(this.timer);
+      this.idleSince = performance.now();
+    }
+    return waiter;
+  }
+
+  private async round(): Promise<void[]> {
+    const { group, max } = this.nextGroup();
+    const [first] = group;
+    if (!first) return [];
+    const round = ++this.roundsStarted;
+    const lease = newLeaseId();
+    this.claimingFor = group;
+    try {
+      this.share(await this.claimer.claim({ max, lease, leaseMs: first.leaseMs, forWebhook: first.forWebhook }), lease, group);
+    } catch (error) {
+      for (const waiter of this.waiters) if (waiter.firstRound <= round) this.remove(waiter).reject(error);
+    }
+    this.claimingFor = [];
+
+    clearTimeout(this.timer);
+    const nextChanceInMs = this.claimer.nextChanceInMs();
+    if (nextChanceInMs === 0) {
+      this.wake();
+      return [];
+    }
+    this.roundsEnded = round;
+    for (const waiter of this.leaving) if (waiter.firstRound <= round) this.dismiss(waiter);
+    if (this.hasWaiters && nextChanceInMs <= LONGEST_TIMER_MS) this.timer = setTimeout(() => this.wake(), nextChanceInMs);
+    return [];
+  }
+
+  /** The longest run from the front that one lease can serve. */
+  private nextGroup(): { group: Waiter[]; max: number } {
+    const group: Waiter[] = [];
+    let max = 0;
+    for (const waiter of this.waiters) {
+      const first = group[0] ?? waiter;
+      if (waiter.leaseMs !== first.leaseMs || waiter.forWebhook !== first.forWebhook) break;
+      if (max + waiter.max > LIMITS.batchMessages) break;
+      group.push(waiter);
+      max += waiter.max;
+    }
+    return { group, max };
+  }
+
+  private share(claim: Claim, lease: number, group: Waiter[]): void {
+    const { outcome } = claim;
+    const read = messageReader(this.ref.messageType);
+    const messages = claim.read().then((rows) => rows.map((row) => Object.assign(read(row), { receipt: receiptFor(lease, row.position), attempt: row.attempt })));
+    let shared = 0;
+    for (const waiter of group) {
+      const webhookRemoved = waiter.forWebhook && !outcome.webhook;
+      if (shared >= outcome.taken && !webhookRemoved) break;
+      const from = shared;
+      shared += waiter.max;
+      this.remove(waiter);
+      messages.then((all) => waiter.resolve({ messages: all.slice(from, from + waiter.max), outcome }), waiter.reject);
+    }
+  }
+}

@@ -1,0 +1,88 @@
+import { Injectable } from '@nestjs/common';
+import { KeyedCoalescer } from '../batching/coalescer.js';
+import { Database } from '../database/database.js';
+import { WakeUps } from '../database/wake-ups.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { SettleResult } from '../protocol/messages.js';
+import type { SubscriptionRef } from '../protocol/settings.js';
+import { noSuchSubscription, pathOf } from '../subscriptions/subscription-ref.js';
+import { checkReceipts, type Receipt } from './receipt.js';
+import { fromMultirange, toMultirange } from './sql/multirange.js';
+import type { SettleOrder, SettleOutcome, Verdict } from './sql/settle.js';
+
+const RECEIPTS_AT_ONCE = 4000;
+
+interface Settlement {
+  ref: SubscriptionRef;
+  receipts: Receipt[];
+  verdict: Verdict;
+}
+
+/** The receipts of one lease that have one verdict, from however many requests. */
+interface Group {
+  lease: number;
+  verdict: Verdict;
+  positions: number[];
+  held?: Set<number>;
+}
+
+/** Ends or extends leases. A subscription's settlements that arrive together share a commit. */
+@Injectable()
+export class Settler {
+  private readonly bySubscription = new KeyedCoalescer<Settlement, SettleResult>({
+    run: (settlements) => this.write(settlements),
+    weigh: ({ receipts }) => receipts.length,
+    maxWeight: RECEIPTS_AT_ONCE,
+  });
+
+  constructor(
+    private readonly database: Database,
+    private readonly wakeUps: WakeUps,
+  ) {}
+
+  settle(ref: SubscriptionRef, receipts: unknown, verdict: Verdict): Promise<SettleResult> {
+    const storable = 'reason' in verdict ? { ...verdict, reason: storableReason(verdict.reason) } : verdict;
+    return this.bySubscription.submit(pathOf(ref), { ref, receipts: checkReceipts(receipts), verdict: storable });
+  }
+
+  private async write(settlements: Settlement[]): Promise<SettleResult[]> {
+    const { ref } = settlements[0] as Settlement;
+    const groups = new Map<string, Group>();
+    const groupsOfReceipts = settlements.map((settlement) => addToGroups(groups, settlement));
+
+    const sent = [...groups.values()];
+    const orders = sent.map(({ lease, verdict, positions }): SettleOrder => ({ ...verdict, lease, positions: toMultirange(positions) }));
+    const outcome = await this.database.call<SettleOutcome | null>('settle', ref.client, ref.messageType, JSON.stringify(orders));
+    if (!outcome) throw noSuchSubscription(ref);
+    if (outcome.wake) this.wakeUps.send(pathOf(ref));
+    sent.forEach((group, index) => (group.held = fromMultirange(outcome.held[index] as string)));
+
+    return settlements.map(({ receipts, verdict }, index) => {
+      const stale = receipts.filter(({ position }, at) => {
+        const held = groupsOfReceipts[index]?.[at]?.held;
+        // Of two requests that end the same lease, only the first did.
+        return !(verdict.action === 'extend' ? held?.has(position) : held?.delete(position));
+      });
+      return { settled: receipts.length - stale.length, stale: stale.map(({ text }) => text) };
+    });
+  }
+}
+
+function addToGroups(groups: Map<string, Group>, { receipts, verdict }: Settlement): Group[] {
+  const verdictKey = JSON.stringify(verdict);
+  let group: Group | undefined;
+  return receipts.map(({ lease, position }) => {
+    if (group?.lease !== lease) {
+      const key = `${lease}${verdictKey}`;
+      group = groups.get(key) ?? { lease, verdict, positions: [] };
+      groups.set(key, group);
+    }
+    group.positions.push(position);
+    return group;
+  });
+}
+
+/** PostgreSQL's text has no room for NUL or half a surrogate pair, and a reason is never worth failing over. */
+function storableReason(reason: string): string {
+  return reason.slice(0, LIMITS.reasonLength).toWellFormed().replaceAll('\0', '\uFFFD');
+}

@@ -1,0 +1,136 @@
+import { INDEX_PLANS_ONLY } from '../../database/sql/planner.js';
+
+/** After this many messages fail in a row, a webhook gets one request at a time, with a growing pause. */
+export const FAILURES_BEFORE_PROBING = 5;
+const MAX_PROBE_PAUSE_MS = 30_000;
+const MIN_PROBE_PAUSE_MS = 100;
+const DRAIN_WINDOW_MS = 10_000;
+
+export type Verdict =
+  | { action: 'ack' }
+  | { action: 'release' }
+  | { action: 'extend'; ms: number | undefined }
+  | { action: 'nack'; ms: number | undefined; reason: string }
+  /** A webhook request failed: a nack that also counts against the endpoint. */
+  | { action: 'fail'; reason: string }
+  /** The endpoint asked for time: a release that suspends the subscription for `ms`. */
+  | { action: 'defer'; ms: number; reason: string }
+  /** The endpoint is gone: a release that pauses the subscription. */
+  | { action: 'pause'; reason: string };
+
+/** `positions` is an int8multirange. */
+export type SettleOrder = Verdict & { lease: number; positions: string };
+
+export interface SettleOutcome {
+  /** For each order, the positions that its lease still held, as an int8multirange. */
+  held: string[];
+  /** Waiting receivers may now get something, or get it sooner. */
+  wake: boolean;
+}
+
+/** Lock: delivery. Returns null if there is no such subscription. */
+export const settleRoutines = `
+-- Keeps a count of removals over roughly the last window, from which senders are told when to come back.
+create or replace function weir.note_drain(state weir.delivery_state, p_now bigint, p_count bigint)
+returns weir.delivery_state language plpgsql immutable as $$
+begin
+  if p_now - state.drain_since > 2 * ${DRAIN_WINDOW_MS} then
+    state.drain_count := state.drain_count * ${DRAIN_WINDOW_MS} / (p_now - state.drain_since);
+    if p_now - state.drain_since > 4 * ${DRAIN_WINDOW_MS} then state.drain_count := 0; end if;
+    state.drain_since := p_now - case when state.drain_count > 0 then ${DRAIN_WINDOW_MS} else 0 end;
+  end if;
+  state.drain_count := state.drain_count + p_count;
+  state.removed := state.removed + p_count;
+  return state;
+end $$;
+
+-- Retries of one bad message count once, and so do requests that were under way together.
+create or replace function weir.note_endpoint_failure(
+  sub weir.subscription, state weir.delivery_state, p_now bigint, p_attempt integer, p_count bigint
+) returns weir.delivery_state language plpgsql immutable as $$
+begin
+  if state.suspended_until > p_now then return state; end if;
+  if state.endpoint_failures >= ${FAILURES_BEFORE_PROBING} then
+    state.endpoint_failures := state.endpoint_failures + 1;
+  elsif p_attempt = 1 then
+    state.endpoint_failures := least(state.endpoint_failures + p_count, ${FAILURES_BEFORE_PROBING});
+  end if;
+  if state.endpoint_failures >= ${FAILURES_BEFORE_PROBING} then
+    state.suspended_until := p_now + greatest(${MIN_PROBE_PAUSE_MS}, least(${MAX_PROBE_PAUSE_MS},
+      weir.backoff_ms(sub, state.endpoint_failures - ${FAILURES_BEFORE_PROBING - 1})));
+  end if;
+  return state;
+end $$;
+
+create or replace function weir.settle(p_client text, p_type text, p_orders json) returns json
+language plpgsql ${INDEX_PLANS_ONLY} as $$
+declare
+  sub constant weir.subscription := weir.open_queue(p_client, p_type);
+  now constant bigint := weir.now_ms();
+  state weir.delivery_state := weir.read_delivery(sub.id);
+  was_full constant boolean :=
+    coalesce(state.in_flight >= sub."maxConcurrency", false) or state.endpoint_failures >= ${FAILURES_BEFORE_PROBING};
+  wake boolean := false;
+  changed boolean := false;
+  o record;
+  lease record;
+  span int8range;
+  part int8multirange;
+  count bigint;
+  order_held int8multirange;
+  held text[] := '{}';
+  expires bigint;
+begin
+  if sub.id is null then return null; end if;
+  for o in
+    select * from json_to_recordset(p_orders) as (lease bigint, positions int8multirange, action text, ms bigint, reason text)
+  loop
+    order_held := '{}';
+    for lease in select ctid, * from weir.lease where id = o.lease loop
+      part := lease.positions * o.positions;
+      continue when lease.subscription <> sub.id or lease.expires_at <= now or isempty(part);
+      changed := true;
+      order_held := order_held + part;
+      count := weir.count_positions(part);
+      if part = lease.positions then
+        delete from weir.lease where ctid = lease.ctid;
+      else
+        update weir.lease set positions = positions - part where ctid = lease.ctid;
+      end if;
+
+      if o.action = 'ack' then
+        for span in select unnest(part) loop
+          delete from weir.message where subscription = sub.id and position >= lower(span) and position < upper(span);
+        end loop;
+        state := weir.note_drain(state, now, count);
+        state.in_flight := state.in_flight - count;
+        state.acknowledged := state.acknowledged + count;
+        state.endpoint_failures := 0;
+        wake := wake or was_full;
+      elsif o.action = 'extend' then
+        expires := now + coalesce(o.ms, sub."leaseMs");
+        insert into weir.lease (id, subscription, expires_at, attempt, positions)
+        values (o.lease, sub.id, expires, lease.attempt, part);
+        wake := wake or expires < state.next_expiry;
+        state.next_expiry := least(state.next_expiry, expires);
+      elsif o.action in ('nack', 'fail') then
+        state := weir.fail_attempt(sub, state, now, part, lease.attempt, o.ms, o.reason);
+        if o.action = 'fail' then state := weir.note_endpoint_failure(sub, state, now, lease.attempt, count); end if;
+        wake := true;
+      else
+        state := weir.schedule(state, part, lease.attempt - 1, now, 0);
+        state.in_flight := state.in_flight - count;
+        state.last_error := coalesce(o.reason, state.last_error);
+        if o.action = 'defer' then state.suspended_until := greatest(state.suspended_until, now + o.ms); end if;
+        if o.action = 'pause' then update weir.subscription set paused = true where id = sub.id; end if;
+        wake := true;
+      end if;
+    end loop;
+    held := held || order_held::text;
+  end loop;
+  if changed then
+    if state.in_flight = 0 then state.next_expiry := null; end if;
+    perform weir.save_delivery(state);
+  end if;
+  return json_build_object('held', held, 'wake', wake);
+end $$;`;

@@ -1,0 +1,27 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+
+/** What Express's and Fastify's requests have in common. */
+export interface HttpRequest {
+  method: string;
+  url: string;
+  headers: IncomingMessage['headers'];
+  params: Record<string, string | undefined>;
+  ip?: string;
+  raw?: IncomingMessage;
+}
+
+/** What Express's and Fastify's responses have in common. */
+export interface HttpResponse {
+  status(code: number): HttpResponse;
+  header(name: string, value: string): HttpResponse;
+  send(body: string | Buffer): unknown;
+  raw?: ServerResponse;
+}
+
+export function rawRequest(request: HttpRequest): IncomingMessage {
+  return request.raw ?? (request as unknown as IncomingMessage);
+}
+
+export function rawResponse(response: HttpResponse): ServerResponse {
+  return response.raw ?? (response as unknown as ServerResponse);
+}

@@ -1,0 +1,36 @@
+import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException, Logger } from '@nestjs/common';
+import { describeError } from '../errors/describe-error.js';
+import { WeirException } from '../errors/weir.exception.js';
+import { PROBLEM_STATUS, type ProblemCode } from '../protocol/problems.js';
+import type { HttpResponse } from './exchange.js';
+
+const logger = new Logger('Weir');
+const CODES = Object.keys(PROBLEM_STATUS) as ProblemCode[];
+
+/** Nest's and Fastify's own refusals, such as an unknown route or a malformed URL, keep their meaning. */
+function asWeirException(error: unknown): WeirException {
+  if (error instanceof WeirException) return error;
+  const status = error instanceof HttpException ? error.getStatus() : (error as { statusCode?: number }).statusCode;
+  if (status !== undefined && status < 500) {
+    const code = CODES.find((candidate) => PROBLEM_STATUS[candidate] === status);
+    return new WeirException(code ?? 'invalid_request', describeError(error));
+  }
+  logger.error(describeError(error), (error as Error).stack);
+  return new WeirException('internal_error', 'The server failed to handle the request');
+}
+
+export function sendProblem(response: HttpResponse, error: unknown): void {
+  const { problem } = asWeirException(error);
+  if (problem.retryAfterMs !== undefined) {
+    response.header('retry-after', String(Math.max(1, Math.ceil(problem.retryAfterMs / 1000))));
+  }
+  if (problem.code === 'unauthorized') response.header('www-authenticate', 'Bearer');
+  response.status(problem.status).header('content-type', 'application/problem+json').send(JSON.stringify(problem));
+}
+
+@Catch()
+export class ProblemFilter implements ExceptionFilter {
+  catch(error: unknown, host: ArgumentsHost): void {
+    sendProblem(host.switchToHttp().getResponse<HttpResponse>(), error);
+  }
+}

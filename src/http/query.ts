@@ -1,0 +1,54 @@
+import { invalid } from '../errors/weir.exception.js';
+import { quote } from '../input/fields.js';
+import type { PageOptions } from '../protocol/messages.js';
+
+export type Query = ReadonlyMap<string, string>;
+
+export const PAGE_QUERY = ['limit', 'after'];
+
+const NO_QUERY: Query = new Map();
+
+function decode(text: string): string {
+  try {
+    return decodeURIComponent(text.replaceAll('+', ' '));
+  } catch {
+    throw invalid(`The option ${quote(text)} is not percent-encoded UTF-8`);
+  }
+}
+
+/**
+ * Strict where frameworks are lenient: an unknown, repeated or garbled option is refused, not guessed at.
+ * A name in `known` that ends in a dot stands for every name that starts with it.
+ */
+export function parseQuery(url: string, known: readonly string[]): Query {
+  const start = url.indexOf('?');
+  if (start === -1) return NO_QUERY;
+  const query = new Map<string, string>();
+  for (const pair of url.slice(start + 1).split('&').filter(Boolean)) {
+    const [encodedName = '', ...value] = pair.split('=');
+    const name = decode(encodedName);
+    if (!known.some((option) => (option.endsWith('.') ? name.startsWith(option) : name === option))) {
+      throw invalid(`Unknown option ${quote(name)}`);
+    }
+    if (query.has(name)) throw invalid(`The option ${quote(name)} is given twice`);
+    query.set(name, decode(value.join('=')));
+  }
+  return query;
+}
+
+/** NaN unless it is all digits, so that the check of its range names the option. */
+export function numberOption(query: Query, name: string): number | undefined {
+  const text = query.get(name);
+  if (text === undefined) return undefined;
+  return /^\d+$/.test(text) ? Number(text) : NaN;
+}
+
+export function booleanOption(query: Query, name: string): boolean {
+  const text = query.get(name) ?? 'false';
+  if (text !== 'true' && text !== 'false') throw invalid(`${name} must be true or false`);
+  return text === 'true';
+}
+
+export function pageOptions(query: Query): PageOptions {
+  return { limit: numberOption(query, 'limit'), after: query.get('after') };
+}

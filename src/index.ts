@@ -1,0 +1,14 @@
+export { ClientsService } from './clients/clients.service.js';
+export { BacklogService } from './delivery/backlog.service.js';
+export { DeliveryService } from './delivery/delivery.service.js';
+export { WeirException } from './errors/weir.exception.js';
+export { MessageIntakeService, type Origin, type PublishContext } from './messages/message-intake.service.js';
+export type { MessageInput } from './messages/new-message.js';
+export { type BoundedQueue, QueueLengthGuard } from './messages/queue-length.guard.js';
+export { QueueOverflowException } from './messages/queue-overflow.exception.js';
+export type { WeirOptions } from './options.js';
+export type { BatchResult, PublishOptions, PublishResult, PullOptions, SettleResult } from './protocol/messages.js';
+export type { Problem, ProblemCode } from './protocol/problems.js';
+export type { ClientSettings, ClientView, SubscriptionRef, SubscriptionSettings, SubscriptionView } from './protocol/settings.js';
+export { SubscriptionsService } from './subscriptions/subscriptions.service.js';
+export { type WeirAsyncOptions, WeirModule } from './weir.module.js';

@@ -1,0 +1,31 @@
+import { invalid } from '../errors/weir.exception.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { PageOptions } from '../protocol/messages.js';
+import { optionalInteger } from './fields.js';
+
+const DEFAULT_PAGE_SIZE = 100;
+
+/** Keyset paging. `after` is the sort key of the last item of the page before, which must match `keyPattern`. */
+export class Paging {
+  readonly limit: number;
+  readonly after: string | undefined;
+
+  constructor({ limit, after }: PageOptions, keyPattern: RegExp) {
+    this.limit = optionalInteger('limit', limit, 1, LIMITS.pageSize) ?? DEFAULT_PAGE_SIZE;
+    this.after = after === undefined ? undefined : Buffer.from(after, 'base64url').toString();
+    if (this.after !== undefined && (!keyPattern.test(this.after) || cursorOf(this.after) !== after)) {
+      throw invalid('after must be the "next" of an earlier page');
+    }
+  }
+
+  /** `rows` was read with a limit of one more than the page, which tells whether another page follows. */
+  cut<Row>(rows: Row[], keyOf: (row: Row) => string, size = this.limit): { items: Row[]; next: string | null } {
+    const items = rows.slice(0, size);
+    const last = items.at(-1);
+    return { items, next: rows.length > size && last !== undefined ? cursorOf(keyOf(last)) : null };
+  }
+}
+
+function cursorOf(key: string): string {
+  return Buffer.from(key).toString('base64url');
+}

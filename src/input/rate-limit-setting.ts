@@ -1,0 +1,40 @@
+import { IsIn } from 'class-validator';
+import { describeError } from '../errors/describe-error.js';
+import { invalid } from '../errors/weir.exception.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { RateLimitSetting, SenderRateLimitSetting } from '../protocol/settings.js';
+import { toPolicy } from '../rate-limiting/core/policy.js';
+import { checkSettings, IsWholeNumber, MayBeOmitted } from './settings.js';
+
+export class RateLimitRules implements RateLimitSetting {
+  @IsWholeNumber(1)
+  limit!: number;
+
+  @MayBeOmitted()
+  @IsWholeNumber(1, LIMITS.delayMs)
+  intervalMs?: number;
+
+  @MayBeOmitted()
+  @IsIn(['fixed-window', 'uniform', 'token-bucket'])
+  algorithm?: RateLimitSetting['algorithm'];
+
+  @MayBeOmitted()
+  @IsWholeNumber(1)
+  burst?: number;
+}
+
+export class SenderRateLimitRules extends RateLimitRules implements SenderRateLimitSetting {
+  @MayBeOmitted()
+  @IsWholeNumber(0, LIMITS.waitMs)
+  maxWaitMs?: number;
+}
+
+export function checkRateLimit<Rules extends RateLimitRules>(rules: new () => Rules, value: unknown): Rules {
+  const setting = checkSettings(rules, value, 'rateLimit');
+  try {
+    toPolicy(setting);
+  } catch (error) {
+    throw invalid(`rateLimit: ${describeError(error)}`);
+  }
+  return setting;
+}

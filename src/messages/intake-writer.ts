@@ -1,0 +1,128 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Injectable } from '@nestjs/common';
+import type { EntityManager } from 'typeorm';
+import { ByteBudget } from '../batching/byte-budget.js';
+import { Coalescer, KeyedCoalescer } from '../batching/coalescer.js';
+import { Database, LOCK_NOT_AVAILABLE, queueBusy, sqlStateOf } from '../database/database.js';
+import { WakeUps } from '../database/wake-ups.js';
+import { unavailable } from '../errors/weir.exception.js';
+import type { NewMessage } from './new-message.js';
+import { type PublishRow, publishStatement, type TypeWrite, type Verdict, type WriteOutcome } from './sql/publish-call.js';
+
+const BUFFER_BYTES = 128 * 1024 * 1024;
+const WRITE_BYTES = 2 * 1024 * 1024;
+const MESSAGE_OVERHEAD_BYTES = 512;
+const TYPES_IN_A_STATEMENT = 64;
+const STATEMENTS_AT_ONCE = 2;
+
+/** How long a sender waits for a transaction that holds its type. */
+const LOCK_DEADLINE_MS = 3000;
+const QUEUED_LOCK_WAIT_MS = 100;
+const QUEUED_LOCK_WAITS_AT_ONCE = 4;
+const LOCK_POLL_MS = 20;
+/** Another type's write took the same idempotency key first; the next try will see it. */
+const KEY_RACE_STATES = ['23505', '40P01', LOCK_NOT_AVAILABLE];
+
+interface Request {
+  messageType: string;
+  messages: NewMessage[];
+  bytes: number;
+  deadline: number;
+}
+
+export interface Written {
+  outcome: WriteOutcome;
+  verdict: Verdict | undefined;
+}
+
+/**
+ * Coalesces twice. Each type has one write under way, which keeps its order; and the writes of many types share a
+ * statement, which never waits for a lock. A type whose lock is taken steps out and waits alone.
+ */
+@Injectable()
+export class IntakeWriter {
+  private readonly buffer = new ByteBudget(BUFFER_BYTES);
+  private readonly byType = new KeyedCoalescer<Request, Written>({
+    run: (requests) => this.writeType(requests),
+    weigh: ({ bytes }) => bytes,
+    maxWeight: WRITE_BYTES,
+  });
+  private readonly shared = new Coalescer<{ write: TypeWrite; bytes: number }, WriteOutcome | null>({
+    run: (jobs) => this.writeTogether(jobs.map(({ write }) => write)),
+    weigh: ({ bytes }) => Math.max(bytes, WRITE_BYTES / TYPES_IN_A_STATEMENT),
+    maxWeight: WRITE_BYTES,
+    concurrency: STATEMENTS_AT_ONCE,
+  });
+  private queuedLockWaits = 0;
+
+  constructor(
+    private readonly database: Database,
+    private readonly wakeUps: WakeUps,
+  ) {}
+
+  /** Resolves after the commit. */
+  async write(messageType: string, messages: NewMessage[]): Promise<Written> {
+    const bytes = messages.reduce((sum, { body, envelope }) => sum + body.length + envelope.length + MESSAGE_OVERHEAD_BYTES, 0);
+    if (!this.buffer.tryTake(messageType, bytes)) throw unavailable('Messages are arriving faster than the database stores them');
+    try {
+      return await this.byType.submit(messageType, { messageType, messages, bytes, deadline: performance.now() + LOCK_DEADLINE_MS });
+    } finally {
+      this.buffer.giveBack(messageType, bytes);
+    }
+  }
+
+  /** The type's intake lock then stays with the caller until its transaction ends. */
+  async writeIn(manager: EntityManager, messageType: string, messages: NewMessage[]): Promise<Written> {
+    const notification = this.wakeUps.payloadForAll(messageType);
+    const statement = publishStatement([{ messageType, requests: [messages], lockWaitMs: LOCK_DEADLINE_MS, notification }]);
+    const [{ outcomes: [outcome] }] = await manager.query<[PublishRow]>(...statement);
+    if (!outcome) throw queueBusy();
+    // The embedded database has no listener. Its one connection runs this claim after the caller's commit.
+    this.wakeUps.wakeHere(messageType);
+    return { outcome, verdict: outcome.verdicts[0] };
+  }
+
+  private async writeType(requests: Request[]): Promise<Written[]> {
+    const { messageType } = requests[0] as Request;
+    const notification = requests.length === 1 ? this.wakeUps.payloadIfQuiet(messageType) : null;
+    const write = { messageType, requests: requests.map(({ messages }) => messages), lockWaitMs: 0, notification };
+    const bytes = requests.reduce((sum, request) => sum + request.bytes, 0);
+    const outcome = (await this.shared.submit({ write, bytes })) ?? (await this.writeWhenFree(write, (requests.at(-1) as Request).deadline));
+
+    if (outcome.stored && notification) this.wakeUps.wakeHere(messageType);
+    else if (outcome.stored) this.wakeUps.send(messageType);
+    const verdicts = new Map(outcome.verdicts.map((verdict) => [verdict.request, verdict]));
+    return requests.map((_, index) => ({ outcome, verdict: verdicts.get(index) }));
+  }
+
+  /** Queues for the lock, which is fair between busy instances. Past that, polls: a long wait must not hold a connection. */
+  private async writeWhenFree(write: TypeWrite, deadline: number): Promise<WriteOutcome> {
+    let outcome: WriteOutcome | null = null;
+    if (this.queuedLockWaits < QUEUED_LOCK_WAITS_AT_ONCE) {
+      this.queuedLockWaits++;
+      outcome = await this.writeAlone({ ...write, lockWaitMs: QUEUED_LOCK_WAIT_MS }).finally(() => this.queuedLockWaits--);
+    }
+    while (!outcome) {
+      if (performance.now() > deadline) throw queueBusy();
+      await sleep(LOCK_POLL_MS);
+      outcome = await this.writeAlone(write);
+    }
+    return outcome;
+  }
+
+  private async writeAlone(write: TypeWrite): Promise<WriteOutcome | null> {
+    return (await this.writeTogether([write]))[0] ?? null;
+  }
+
+  /** Null means "not written: try again, alone". */
+  private async writeTogether(writes: TypeWrite[]): Promise<(WriteOutcome | null)[]> {
+    try {
+      const [row] = await this.database.query<PublishRow>(...publishStatement(writes));
+      return (row as PublishRow).outcomes;
+    } catch (error) {
+      const state = sqlStateOf(error) ?? sqlStateOf((error as Error).cause) ?? '';
+      if (KEY_RACE_STATES.includes(state)) return writes.map(() => null);
+      throw error;
+    }
+  }
+}

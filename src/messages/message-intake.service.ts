@@ -1,0 +1,100 @@
+import { Injectable } from '@nestjs/common';
+import type { EntityManager } from 'typeorm';
+import { invalid, WeirException } from '../errors/weir.exception.js';
+import { checkList, checkName, checkObject } from '../input/fields.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { BatchResult, PublishResult } from '../protocol/messages.js';
+import { IntakeWriter } from './intake-writer.js';
+import { checkMessage, type MessageInput, type NewMessage, PUBLISH_OPTIONS } from './new-message.js';
+import { QueueLengthGuard } from './queue-length.guard.js';
+
+export interface Origin {
+  messageType: string;
+  /** Shown to receivers, and the scope of idempotency keys. In process it need not be a client. */
+  sender: string;
+}
+
+export interface PublishContext {
+  /** Commits or rolls back with this manager's transaction, which must be on the bus's database. */
+  manager?: EntityManager;
+}
+
+const MESSAGE_FIELDS = ['body', ...PUBLISH_OPTIONS];
+const PUBLISH_FIELDS = ['messageType', 'sender', ...MESSAGE_FIELDS];
+
+@Injectable()
+export class MessageIntakeService {
+  constructor(
+    private readonly writer: IntakeWriter,
+    private readonly guard: QueueLengthGuard,
+  ) {}
+
+  /** Resolves once the message is committed for every subscription of its type. */
+  async publish(input: Origin & MessageInput, { manager }: PublishContext = {}): Promise<PublishResult> {
+    checkObject('', input, PUBLISH_FIELDS);
+    const { messageType, sender } = checkOrigin(input);
+    const message = checkMessage(messageType, sender, input);
+    const dropped = await this.accept(messageType, [message], manager);
+    return dropped ? { id: message.id, dropped } : { id: message.id };
+  }
+
+  /** All are accepted, or none. */
+  async publishBatch(input: Origin & { messages: MessageInput[] }, { manager }: PublishContext = {}): Promise<BatchResult> {
+    checkObject('', input, ['messageType', 'sender', 'messages']);
+    const { messageType, sender } = checkOrigin(input);
+    if (checkList('messages', input.messages).length === 0) throw invalid('messages must not be empty');
+    const messages = input.messages.map((message, index) => {
+      checkObject(`messages[${index}]`, message, MESSAGE_FIELDS);
+      return checkMessage(messageType, sender, message, `messages[${index}].`);
+    });
+    if (messages.reduce((bytes, { body }) => bytes + body.length, 0) > LIMITS.batchBytes) {
+      throw new WeirException('too_large', `The bodies of a batch must together be at most ${LIMITS.batchBytes} bytes`);
+    }
+
+    const originals = firstWithSameKey(messages);
+    const dropped = await this.accept(messageType, [...new Set(originals)], manager, originals);
+    return { ids: originals.map(({ id }) => id), ...(dropped && { dropped }) };
+  }
+
+  /** Resolves to the clients that missed the messages. One that turns out to be a repeat takes the first one's id. */
+  private async accept(messageType: string, messages: NewMessage[], manager: EntityManager | undefined, batch?: NewMessage[]): Promise<string[] | undefined> {
+    const { outcome, verdict } = await (manager ? this.writer.writeIn(manager, messageType, messages) : this.writer.write(messageType, messages));
+    if (!verdict) return undefined;
+    if ('conflictAt' in verdict) throw keyConflict(batch?.indexOf(messages[verdict.conflictAt] as NewMessage));
+    if ('full' in verdict) {
+      const full = outcome.queues
+        .filter(({ number }) => verdict.full.includes(number))
+        .map((queue) => ({ ...queue, queueLength: verdict.lengths[verdict.full.indexOf(queue.number)] as number }));
+      this.guard.check(messageType, verdict.incoming, full, outcome.subscribers);
+      throw new Error('The database refused a message that the queue bound allows');
+    }
+
+    const dropped = new Set(verdict.dropped);
+    for (const repeat of verdict.repeats ?? []) {
+      (messages[repeat.index] as NewMessage).id = repeat.id;
+      for (const client of repeat.dropped ?? []) dropped.add(client);
+    }
+    return dropped.size > 0 ? [...dropped] : undefined;
+  }
+}
+
+function checkOrigin({ messageType, sender }: Origin): Origin {
+  return { messageType: checkName('messageType', messageType), sender: checkName('sender', sender) };
+}
+
+/** Puts the first message with a key in the place of each later one. */
+function firstWithSameKey(messages: NewMessage[]): NewMessage[] {
+  const firsts = new Map<string, NewMessage>();
+  return messages.map((message, index) => {
+    if (message.key === null) return message;
+    const first = firsts.get(message.key) ?? message;
+    if (first.fingerprint !== message.fingerprint) throw keyConflict(index);
+    firsts.set(message.key, first);
+    return first;
+  });
+}
+
+function keyConflict(index?: number): WeirException {
+  const key = index === undefined ? 'The idempotency key' : `messages[${index}].idempotencyKey`;
+  return new WeirException('idempotency_conflict', `${key} was already used for a different message`);
+}

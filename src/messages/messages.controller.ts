@@ -1,0 +1,29 @@
+import { HttpCode, Post } from '@nestjs/common';
+import { type ApiCall, Call } from '../clients/api-call.js';
+import { BusController, Endpoint } from '../clients/endpoint.decorator.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { BatchResult, PublishResult } from '../protocol/messages.js';
+import { MessageIntakeService } from './message-intake.service.js';
+import { batchIn, messageIn, PUBLISH_QUERY } from './publish-request.js';
+
+/** Room for a full batch in which JSON has escaped every character outside ASCII. */
+const BATCH_JSON_BYTES = 4 * LIMITS.batchBytes;
+
+@BusController('v1/messages/:type')
+export class MessagesController {
+  constructor(private readonly intake: MessageIntakeService) {}
+
+  @Post()
+  @HttpCode(202)
+  @Endpoint({ access: 'sender', query: PUBLISH_QUERY, maxBodyBytes: LIMITS.messageBytes })
+  publish(@Call() call: ApiCall): Promise<PublishResult> {
+    return this.intake.publish(messageIn(call));
+  }
+
+  @Post('batch')
+  @HttpCode(202)
+  @Endpoint({ access: 'sender', maxBodyBytes: BATCH_JSON_BYTES })
+  publishBatch(@Call() call: ApiCall): Promise<BatchResult> {
+    return this.intake.publishBatch(batchIn(call));
+  }
+}

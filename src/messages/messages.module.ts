@@ -1,0 +1,15 @@
+import { Module } from '@nestjs/common';
+import { ClientsModule } from '../clients/clients.module.js';
+import { DatabaseModule } from '../database/database.module.js';
+import { IntakeWriter } from './intake-writer.js';
+import { MessageIntakeService } from './message-intake.service.js';
+import { MessagesController } from './messages.controller.js';
+import { QueueLengthGuard } from './queue-length.guard.js';
+
+@Module({
+  imports: [DatabaseModule, ClientsModule],
+  controllers: [MessagesController],
+  providers: [MessageIntakeService, QueueLengthGuard, IntakeWriter],
+  exports: [MessageIntakeService, QueueLengthGuard],
+})
+export class MessagesModule {}

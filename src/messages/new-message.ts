@@ -1,0 +1,85 @@
+import { createHash, hash, randomUUID } from 'node:crypto';
+import { invalid, WeirException } from '../errors/weir.exception.js';
+import { checkObject, optionalInteger, quote } from '../input/fields.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { PublishOptions, Tags } from '../protocol/messages.js';
+import { laneOf } from '../subscriptions/sql/lanes.js';
+import type { Envelope } from './stored-message.js';
+
+export const PUBLISH_OPTIONS = ['contentType', 'priority', 'delayMs', 'tags', 'idempotencyKey'] as const;
+
+export interface MessageInput extends PublishOptions {
+  /** A string is sent as UTF-8. */
+  body: Uint8Array | string;
+}
+
+/** A checked message, in the form in which it is written. */
+export interface NewMessage {
+  id: string;
+  lane: number;
+  delayMs: number;
+  envelope: string;
+  body: Uint8Array;
+  /** Digests of the sender with its idempotency key, and of all that makes this the same message. */
+  key: string | null;
+  fingerprint: string | null;
+}
+
+const DEFAULT_CONTENT_TYPE = 'application/octet-stream';
+// What an HTTP header can carry, since a webhook sends it as one.
+const HEADER_TEXT = /^[\t\x20-\x7e\x80-\xff]+$/;
+const DIGEST_HEX_DIGITS = 32;
+
+/** `prefix` places the message in a batch, as in `messages[3].`. */
+export function checkMessage(messageType: string, sender: string, input: MessageInput, prefix = ''): NewMessage {
+  const body = checkBody(`${prefix}body`, input.body);
+  const priority = optionalInteger(`${prefix}priority`, input.priority, 0, LIMITS.priority) ?? 0;
+  const delayMs = optionalInteger(`${prefix}delayMs`, input.delayMs, 0, LIMITS.delayMs) ?? 0;
+  const { contentType = DEFAULT_CONTENT_TYPE, idempotencyKey } = input;
+  if (typeof contentType !== 'string' || contentType.length > LIMITS.contentTypeLength || !HEADER_TEXT.test(contentType)) {
+    throw invalid(`${prefix}contentType must be a header value of 1 to ${LIMITS.contentTypeLength} characters`);
+  }
+  const tags = input.tags === undefined ? undefined : checkTags(`${prefix}tags`, input.tags);
+  const envelope = JSON.stringify({ sender, contentType, tags } satisfies Envelope);
+  const message: NewMessage = { id: randomUUID(), lane: laneOf(priority, delayMs > 0), delayMs, envelope, body, key: null, fingerprint: null };
+  if (idempotencyKey === undefined) return message;
+
+  if (!isText(idempotencyKey) || idempotencyKey.length < 1 || idempotencyKey.length > LIMITS.idempotencyKeyLength) {
+    throw invalid(`${prefix}idempotencyKey must be a string of 1 to ${LIMITS.idempotencyKeyLength} characters`);
+  }
+  message.key = hash('sha256', `${sender}/${idempotencyKey}`).slice(0, DIGEST_HEX_DIGITS);
+  message.fingerprint = createHash('sha256')
+    .update(`${messageType}/${priority}/${delayMs}/${envelope}`)
+    .update(body)
+    .digest('hex')
+    .slice(0, DIGEST_HEX_DIGITS);
+  return message;
+}
+
+/** Half of a surrogate pair has no UTF-8 form, and would be replaced without a word. */
+function isText(value: unknown): value is string {
+  return typeof value === 'string' && value.isWellFormed();
+}
+
+function checkBody(field: string, value: unknown): Uint8Array {
+  const body = isText(value) ? Buffer.from(value) : value;
+  if (!ArrayBuffer.isView(body)) throw invalid(`${field} must be well-formed text, or bytes`);
+  if (body.byteLength > LIMITS.messageBytes) {
+    throw new WeirException('too_large', `${field} is larger than ${LIMITS.messageBytes} bytes`);
+  }
+  return Buffer.isBuffer(body) ? body : Buffer.from(body.buffer, body.byteOffset, body.byteLength);
+}
+
+/** Sorted by name, so that their order does not make a repeat a different message. */
+function checkTags(field: string, value: unknown): Tags | undefined {
+  const tags = Object.entries(checkObject(field, value));
+  if (tags.length > LIMITS.tags) throw invalid(`${field} must be at most ${LIMITS.tags}`);
+  let bytes = 0;
+  for (const [name, text] of tags) {
+    if (name === '' || !isText(name)) throw invalid(`${field} must each have a name`);
+    if (!isText(text)) throw invalid(`${field}: the value of ${quote(name)} must be a string`);
+    bytes += Buffer.byteLength(name) + Buffer.byteLength(text);
+  }
+  if (bytes > LIMITS.tagBytes) throw invalid(`${field} must together be at most ${LIMITS.tagBytes} bytes`);
+  return tags.length === 0 ? undefined : (Object.fromEntries(tags.sort(([a], [b]) => (a < b ? -1 : 1))) as Tags);
+}

@@ -1,0 +1,68 @@
+import { binaryArray } from '../../database/binary-array.js';
+import type { NewMessage } from '../new-message.js';
+import type { BoundedQueue } from '../queue-length.guard.js';
+
+/** The requests of one type that go out together. Each is accepted or refused whole. */
+export interface TypeWrite {
+  messageType: string;
+  requests: NewMessage[][];
+  lockWaitMs: number;
+  notification: string | null;
+}
+
+export interface Repeat {
+  index: number;
+  id: string;
+  dropped: string[] | null;
+}
+
+/** A request that is stored for every subscriber, and repeats nothing, has no verdict. */
+export type Verdict = { request: number } & (
+  | { conflictAt: number }
+  | { incoming: number; full: number[]; lengths: number[] }
+  | { repeats: Repeat[] | null; dropped: string[] | null }
+);
+
+export interface WriteOutcome {
+  stored: boolean;
+  subscribers: number;
+  verdicts: Verdict[];
+  /** A verdict's `full` lists these by `number`. */
+  queues: (Omit<BoundedQueue, 'queueLength'> & { number: number })[];
+}
+
+/** Null where a lock was taken. */
+export interface PublishRow {
+  outcomes: (WriteOutcome | null)[];
+}
+
+/** None of these values needs quoting, which is what makes pg's own array encoding slow. */
+function plainArray(values: (string | number | null)[]): string {
+  return `{${values.map((value) => value ?? 'null').join()}}`;
+}
+
+function argumentsOf({ messageType, requests, lockWaitMs, notification }: TypeWrite): unknown[] {
+  const messages = requests.flat();
+  const column = (field: 'id' | 'lane' | 'delayMs' | 'key' | 'fingerprint'): string => plainArray(messages.map((message) => message[field]));
+  const keyed = messages.some(({ key }) => key !== null);
+  return [
+    messageType,
+    lockWaitMs,
+    notification,
+    plainArray(requests.map((request) => request.length)),
+    column('id'),
+    column('lane'),
+    binaryArray('text', messages.map(({ envelope }) => Buffer.from(envelope))),
+    binaryArray('bytea', messages.map(({ body }) => body)),
+    messages.some(({ delayMs }) => delayMs > 0) ? column('delayMs') : null,
+    keyed ? column('key') : null,
+    keyed ? column('fingerprint') : null,
+  ];
+}
+
+/** One statement, and so one commit, for any number of types. It returns a `PublishRow`. */
+export function publishStatement(writes: TypeWrite[]): [text: string, values: unknown[]] {
+  const values: unknown[] = [];
+  const calls = writes.map((write) => `weir.publish(${argumentsOf(write).map((value) => `$${values.push(value)}`).join()})`);
+  return [`select array[${calls.join()}] as outcomes`, values];
+}

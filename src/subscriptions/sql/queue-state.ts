@@ -1,0 +1,100 @@
+import { PRIORITY_LANES } from './lanes.js';
+
+const LOCK_WAIT_MS = 2000;
+
+/**
+ * Each save raises the version in the row's key, and each read takes the highest. Updating in place would leave a
+ * chain of old rows that every read has to walk for as long as some backup or report holds an old snapshot.
+ */
+const versioned = (name: string): string => `
+create or replace function weir.read_${name}(p_subscription integer) returns weir.${name}_state
+language plpgsql stable as $$
+declare
+  state weir.${name}_state;
+begin
+  select * into state from weir.${name}_state where subscription = p_subscription order by version desc limit 1;
+  return state;
+end $$;
+
+create or replace function weir.save_${name}(state weir.${name}_state) returns bigint language plpgsql as $$
+begin
+  state.version := state.version + 1;
+  with replaced as (
+    delete from weir.${name}_state where subscription = state.subscription and version = state.version - 1
+  )
+  insert into weir.${name}_state select (state).*;
+  return state.version;
+end $$;`;
+
+/** Lock order, everywhere: the type's intake lock, then delivery locks of that type's subscriptions, then the clock. */
+export const queueStateRoutines = `
+${versioned('intake')}
+${versioned('delivery')}
+
+create or replace function weir.lock_intake(p_type text, p_wait_ms integer) returns boolean language sql as $$
+  select weir.lock(p_type, p_wait_ms)
+$$;
+
+create or replace function weir.lock_delivery(p_client text, p_type text, p_wait_ms integer) returns boolean
+language sql as $$
+  select weir.lock(p_client || '/' || p_type, p_wait_ms)
+$$;
+
+-- Takes the delivery lock, then reads the subscription. Its id is null if there is none.
+create or replace function weir.open_queue(p_client text, p_type text) returns weir.subscription
+language plpgsql as $$
+declare
+  sub weir.subscription;
+begin
+  if not weir.lock_delivery(p_client, p_type, ${LOCK_WAIT_MS}) then raise lock_not_available; end if;
+  perform weir.commit_durably();
+  select * into sub from weir.subscription where "messageType" = p_type and client = p_client;
+  return sub;
+end $$;
+
+-- The same under both locks, for changing or deleting a subscription.
+create or replace function weir.open_settings(p_client text, p_type text) returns integer language plpgsql as $$
+begin
+  if not weir.lock_intake(p_type, ${LOCK_WAIT_MS}) then raise lock_not_available; end if;
+  return (weir.open_queue(p_client, p_type)).id;
+end $$;
+
+-- Makes messages deliverable at p_due_at, spread at random over the p_spread_ms after it.
+create or replace function weir.schedule(
+  state weir.delivery_state, p_positions int8multirange, p_attempts integer, p_due_at bigint, p_spread_ms bigint
+) returns weir.delivery_state language plpgsql as $$
+declare
+  earliest record;
+begin
+  for earliest in
+    with scheduled as (
+      insert into weir.due (subscription, position, lane, due_at, attempts)
+      select state.subscription, n, weir.priority_lane(n), p_due_at + floor(random() * p_spread_ms), p_attempts
+      from unnest(p_positions) span, generate_series(lower(span), upper(span) - 1) n
+      returning lane, due_at
+    )
+    select lane, min(due_at) as due_at from scheduled group by lane
+  loop
+    state.next_due[earliest.lane] := least(state.next_due[earliest.lane], earliest.due_at);
+  end loop;
+  return state;
+end $$;
+
+-- When the queue next has something to deliver, limits aside; null if it waits for nothing.
+create or replace function weir.ready_at(intake weir.intake_state, state weir.delivery_state) returns bigint
+language plpgsql immutable as $$
+declare
+  earliest bigint;
+begin
+  if intake.entered - state.removed - state.in_flight - state.dead = 0 then return null; end if;
+  for lane in 1..${PRIORITY_LANES} loop
+    if state.cursors[lane] < intake.heads[lane] then return 0; end if;
+    earliest := least(earliest, state.next_due[lane]);
+  end loop;
+  return earliest;
+end $$;
+
+-- What DeliveryRate needs to work out the permits that are left.
+create or replace function weir.rate_ledger(state weir.delivery_state) returns json language sql stable as $$
+  select json_build_object('usage', state.rate_usage, 'takes', state.rate_takes, 'through', state.delivered)
+$$;`;

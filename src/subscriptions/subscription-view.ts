@@ -1,0 +1,28 @@
+import type { BlockedBy, SubscriptionView } from '../protocol/settings.js';
+import { DeliveryRate } from './delivery-rate.js';
+import type { QueueStatus } from './sql/status.js';
+import type { Subscription } from './subscription.entity.js';
+
+/** At a high rate a permit is nearly always due, though receivers spend their time waiting for the next. */
+const JUST_RAN_OUT_MS = 100;
+
+export function viewOf(subscription: Subscription, status: QueueStatus, showSecret = false): SubscriptionView {
+  const { id: _id, webhook, ...settings } = subscription;
+  return {
+    ...settings,
+    webhook: webhook && { url: webhook.url, timeoutMs: webhook.timeoutMs, ...(showSecret && { secret: webhook.secret }) },
+    ...status.figures,
+    blockedBy: blockedBy(subscription, status),
+  };
+}
+
+function blockedBy({ id, paused, maxConcurrency, rateLimit }: Subscription, status: QueueStatus): BlockedBy | null {
+  const { now, ledger } = status;
+  if (paused) return 'paused';
+  if (status.suspended || status.retrying) return 'backoff';
+  if (!status.ready) return null;
+  if (status.figures.inFlight >= (maxConcurrency ?? Infinity)) return 'concurrency';
+  if (!rateLimit) return null;
+  const justRanOut = ledger.takes.some(({ at, all }) => all && now - at < JUST_RAN_OUT_MS);
+  return justRanOut || new DeliveryRate(id, rateLimit, ledger).nextPermitInMs(now) > 0 ? 'rate' : null;
+}

@@ -1,0 +1,64 @@
+import { Column, Entity, ForeignKey, PrimaryGeneratedColumn, Unique } from 'typeorm';
+import { Client } from '../clients/client.entity.js';
+import type { RateLimitSetting, SubscriptionSettings, WebhookSetting } from '../protocol/settings.js';
+
+export const DEFAULT_SETTINGS = {
+  restrictQueueLength: false,
+  maxQueueLength: 1000,
+  onOverflow: 'reject',
+  maxConcurrency: null,
+  rateLimit: null,
+  leaseMs: 30_000,
+  maxAttempts: null,
+  retryDelayMs: 1000,
+  maxRetryDelayMs: 600_000,
+  webhook: null,
+  paused: false,
+} satisfies SubscriptionSettings;
+
+@Entity('subscription')
+@Unique('subscription_name_key', ['messageType', 'client'])
+export class Subscription implements SubscriptionSettings {
+  @PrimaryGeneratedColumn({ primaryKeyConstraintName: 'subscription_pkey' })
+  id!: number;
+
+  @Column('text')
+  @ForeignKey(() => Client, { name: 'subscription_client_fkey' })
+  client!: string;
+
+  @Column('text')
+  messageType!: string;
+
+  @Column('boolean', { default: DEFAULT_SETTINGS.restrictQueueLength })
+  restrictQueueLength!: boolean;
+
+  @Column('integer', { default: DEFAULT_SETTINGS.maxQueueLength })
+  maxQueueLength!: number;
+
+  @Column('text', { default: DEFAULT_SETTINGS.onOverflow })
+  onOverflow!: 'reject' | 'drop';
+
+  @Column('integer', { nullable: true })
+  maxConcurrency!: number | null;
+
+  @Column('jsonb', { nullable: true })
+  rateLimit!: RateLimitSetting | null;
+
+  @Column('integer', { default: DEFAULT_SETTINGS.leaseMs })
+  leaseMs!: number;
+
+  @Column('integer', { nullable: true })
+  maxAttempts!: number | null;
+
+  @Column('integer', { default: DEFAULT_SETTINGS.retryDelayMs })
+  retryDelayMs!: number;
+
+  @Column('integer', { default: DEFAULT_SETTINGS.maxRetryDelayMs })
+  maxRetryDelayMs!: number;
+
+  @Column('jsonb', { nullable: true })
+  webhook!: Required<WebhookSetting> | null;
+
+  @Column('boolean', { default: DEFAULT_SETTINGS.paused })
+  paused!: boolean;
+}

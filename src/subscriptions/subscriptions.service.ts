@@ -1,0 +1,126 @@
+import { Injectable } from '@nestjs/common';
+import type { EntityManager } from 'typeorm';
+import { ClientsService } from '../clients/clients.service.js';
+import { Database } from '../database/database.js';
+import { WakeUps } from '../database/wake-ups.js';
+import { WeirException } from '../errors/weir.exception.js';
+import { checkName, quote } from '../input/fields.js';
+import { Paging } from '../input/paging.js';
+import type { Page, PageOptions } from '../protocol/messages.js';
+import type { SubscriptionRef, SubscriptionView } from '../protocol/settings.js';
+import type { QueueStatus } from './sql/status.js';
+import { checkRef, noSuchSubscription, pathOf, WEBHOOKS_TOPIC } from './subscription-ref.js';
+import { applyChange, checkSettingsChange, type SettingsChange } from './subscription-settings.js';
+import { viewOf } from './subscription-view.js';
+import { DEFAULT_SETTINGS, Subscription } from './subscription.entity.js';
+
+type SubscriptionWithStatus = Subscription & { status: QueueStatus };
+
+export interface DeleteOptions {
+  /** Deletes stored messages too. Without it, they are a conflict. */
+  force?: boolean;
+}
+
+@Injectable()
+export class SubscriptionsService {
+  constructor(
+    private readonly clients: ClientsService,
+    private readonly database: Database,
+    private readonly wakeUps: WakeUps,
+  ) {}
+
+  /** Makes the subscription, and its client if that is new. Omitted settings reset, except `paused` and the secret. */
+  put(ref: SubscriptionRef, settings: SettingsChange = {}): Promise<SubscriptionView> {
+    return this.save(ref, settings, 'replace');
+  }
+
+  patch(ref: SubscriptionRef, settings: SettingsChange): Promise<SubscriptionView> {
+    return this.save(ref, settings, 'merge');
+  }
+
+  async get(given: SubscriptionRef): Promise<SubscriptionView> {
+    const ref = checkRef(given);
+    const [view] = await this.read('where client = $1 and "messageType" = $2', [ref.client, ref.messageType]);
+    if (!view) throw noSuchSubscription(ref);
+    return view;
+  }
+
+  async list(options: PageOptions & { client?: string } = {}): Promise<Page<'subscriptions', SubscriptionView>> {
+    const paging = new Paging(options, /^[^/\p{Cc}]+\/[^/\p{Cc}]+$/u);
+    const client = options.client === undefined ? null : checkName('client', options.client);
+    const views = await this.read(
+      `where ($1::text is null or client = $1) and (client, "messageType") > ($2, $3) order by client, "messageType" limit $4`,
+      [client, ...(paging.after ?? '/').split('/'), paging.limit + 1],
+    );
+    const { items, next } = paging.cut(views, pathOf);
+    return { subscriptions: items, next };
+  }
+
+  async delete(given: SubscriptionRef, { force = false }: DeleteOptions = {}): Promise<void> {
+    const ref = checkRef(given);
+    await this.database.transaction(async (manager) => {
+      if (!(await deleteQueue(manager, ref, force))) throw noSuchSubscription(ref);
+    });
+    this.wakeUps.send(pathOf(ref));
+  }
+
+  /** Deletes a client with its keys and subscriptions: all of them or, if one holds messages, none. */
+  async deleteClient(name: string, { force = false }: DeleteOptions = {}): Promise<void> {
+    const client = checkName('client', name);
+    let refs: SubscriptionRef[] = [];
+    await this.clients.delete(client, async (manager) => {
+      refs = await manager.find(Subscription, { where: { client }, order: { messageType: 'ASC' } });
+      for (const ref of refs) await deleteQueue(manager, ref, force);
+    });
+    for (const ref of refs) this.wakeUps.send(pathOf(ref));
+  }
+
+  private async save(given: SubscriptionRef, settings: unknown, mode: 'replace' | 'merge'): Promise<SubscriptionView> {
+    const ref = checkRef(given);
+    const change = checkSettingsChange(settings);
+    const view = await this.database.transaction(async (manager) => {
+      if (mode === 'replace') await this.clients.ensure(manager, ref.client);
+      await lockSettings(manager, ref);
+      const before = await manager.findOneBy(Subscription, ref);
+      if (!before && mode === 'merge') throw noSuchSubscription(ref);
+
+      const base = before && mode === 'merge' ? before : { ...DEFAULT_SETTINGS, paused: before?.paused ?? false };
+      const after = { ...ref, ...before, ...applyChange(base, change, before?.webhook?.secret) };
+      const saved = await manager.save(manager.create(Subscription, after));
+      if (before) {
+        const resumed = change.paused === false || saved.webhook?.url !== before.webhook?.url;
+        await manager.query('select weir.settings_changed($1, $2)', [saved.id, resumed]);
+      } else {
+        await manager.query('select weir.create_queue($1)', [saved.id]);
+      }
+      const [{ status }] = await manager.query<[{ status: QueueStatus }]>('select weir.status($1) as status', [saved.id]);
+      return viewOf(saved, status, !before?.webhook && !change.webhook?.secret);
+    });
+    this.wakeUps.send(pathOf(ref));
+    if (view.webhook) this.wakeUps.send(WEBHOOKS_TOPIC);
+    return view;
+  }
+
+  /** One statement, so settings and figures are from one moment. Figures are worked out only for the rows chosen. */
+  private async read(choice: string, values: unknown[]): Promise<SubscriptionView[]> {
+    const rows = await this.database.query<SubscriptionWithStatus>(
+      `select *, weir.status(id) as status from (select * from weir.subscription ${choice}) chosen`,
+      values,
+    );
+    return rows.map(({ status, ...subscription }) => viewOf(subscription, status));
+  }
+}
+
+async function lockSettings(manager: EntityManager, { client, messageType }: SubscriptionRef): Promise<number | null> {
+  const [{ id }] = await manager.query<[{ id: number | null }]>('select weir.open_settings($1, $2) as id', [client, messageType]);
+  return id;
+}
+
+/** False if there is no such subscription. */
+async function deleteQueue(manager: EntityManager, ref: SubscriptionRef, force: boolean): Promise<boolean> {
+  const id = await lockSettings(manager, ref);
+  if (id === null) return false;
+  const [{ held }] = await manager.query<[{ held: string }]>('select weir.delete_queue($1, $2) as held', [id, force]);
+  if (held === '0') return true;
+  throw new WeirException('conflict', `The subscription ${quote(pathOf(ref))} still holds messages (${held}). Drain it, or delete it with force`);
+}

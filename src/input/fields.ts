@@ -1,4 +1,4 @@
-import { invalid } from '../errors/weir.exception.js';
+import { invalid, WeirException } from '../errors/weir.exception.js';
 import { LIMITS } from '../protocol/limits.js';
 
 export const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
@@ -32,7 +32,7 @@ export function optionalInteger(field: string, value: unknown, min: number, max:
 
 export function checkList(field: string, value: unknown): unknown[] {
   if (!Array.isArray(value)) throw invalid(`${field} must be an array`);
-  if (value.length > LIMITS.batchMessages) throw invalid(`${field} must have at most ${LIMITS.batchMessages} items`);
+  if (value.length > LIMITS.batchMessages) throw new WeirException('too_large', `${field} must have at most ${LIMITS.batchMessages} items`);
   return value;
 }
 

@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
+import type { FastifyReply } from 'fastify';
 import { DatabaseModule } from '../database/database.module.js';
 import { ProblemFilter, sendProblem } from '../http/problem.filter.js';
 import { WeirModule } from '../weir.module.js';
@@ -27,7 +28,7 @@ export async function createServer(config: ServerConfig): Promise<NestFastifyApp
     routerOptions: { maxParamLength: MAX_PARAM_LENGTH },
     return503OnClosing: false,
     skipMiddie: true,
-    frameworkErrors: (error, _request, reply) => sendProblem(reply, error),
+    frameworkErrors: (error, _request, reply) => sendProblem(reply as FastifyReply, error),
   } as ConstructorParameters<typeof FastifyAdapter>[0]);
   const app = await NestFactory.create<NestFastifyApplication>(
     { module: ServerModule, imports: [WeirModule.forRoot(config.bus)] },

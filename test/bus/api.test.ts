@@ -1,0 +1,12 @@
+import { onBothDatabases } from '../support/bus.ts';
+import { badInputSuite } from './suites/bad-input.ts';
+import { backlogSuite } from './suites/backlog.ts';
+import { boundSuite } from './suites/bound.ts';
+import { clientsSuite } from './suites/clients.ts';
+import { deliveryLimitsSuite } from './suites/delivery-limits.ts';
+import { publishingSuite } from './suites/publishing.ts';
+import { receivingSuite } from './suites/receiving.ts';
+import { subscriptionsSuite } from './suites/subscriptions.ts';
+
+// One file, so that the embedded database is made only once.
+onBothDatabases(clientsSuite, subscriptionsSuite, publishingSuite, boundSuite, receivingSuite, backlogSuite, deliveryLimitsSuite, badInputSuite);

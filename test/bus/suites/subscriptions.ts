@@ -1,0 +1,101 @@
+import { bounded, queueOn, uniqueName } from '../../support/api.ts';
+import { eventually } from '../../support/processes.ts';
+
+export const subscriptionsSuite = (bus) =>
+  describe('subscriptions', () => {
+    test('a new one has the documented defaults, and makes its client', async () => {
+      const queue = await bus.subscribe();
+      expect(await queue.status()).toEqual({
+        ...queue.ref,
+        restrictQueueLength: false, maxQueueLength: 1000, onOverflow: 'reject', maxConcurrency: null, rateLimit: null,
+        leaseMs: 30_000, maxAttempts: null, retryDelayMs: 1000, maxRetryDelayMs: 600_000, webhook: null, paused: false,
+        queueLength: 0, inFlight: 0, deadLetters: 0, oldestAgeMs: null, lastError: null, blockedBy: null,
+        accepted: 0, rejected: 0, dropped: 0, delivered: 0, acknowledged: 0, failed: 0,
+      });
+      expect((await bus.admin.get(`/v1/clients/${queue.client}`)).body.canSend).toEqual([]);
+    });
+
+    test("subscribing keeps an existing client's settings", async () => {
+      const { name, path } = await bus.createClient({ canSend: ['A'] });
+      await bus.subscribe({}, { client: name });
+      expect((await bus.admin.get(path)).body.canSend).toEqual(['A']);
+    });
+
+    test('PATCH keeps other settings; PUT resets them, except paused; both keep messages', async () => {
+      const queue = await bus.subscribe(bounded(5, { maxAttempts: 3, paused: true, rateLimit: { limit: 1 } }));
+      await queue.publish();
+      expect(await queue.patch({ leaseMs: 10, rateLimit: null })).toMatchObject({ maxQueueLength: 5, maxAttempts: 3, leaseMs: 10, rateLimit: null });
+      await queue.put({});
+      expect(await queue.status()).toMatchObject({ restrictQueueLength: false, maxAttempts: null, leaseMs: 30_000, paused: true, queueLength: 1 });
+    });
+
+    test('maxQueueLength alone is refused where it would have no effect', async () => {
+      const queue = await bus.subscribe();
+      expect((await bus.admin.patch(queue.path).send({ maxQueueLength: 5 }).expect(400)).body.detail).toContain('restrictQueueLength');
+      await queue.patch({ restrictQueueLength: true });
+      expect(await queue.patch({ maxQueueLength: 5 })).toMatchObject(bounded(5));
+      await bus.admin.put(queue.path).send({ maxQueueLength: 6 }).expect(400);
+      await bus.admin.put(queue.path).send({ maxQueueLength: 6, restrictQueueLength: false }).expect(200);
+    });
+
+    test('a refused PUT leaves no client behind', async () => {
+      const client = uniqueName('nobody');
+      await bus.admin.put(`/v1/subscriptions/${client}/T`).send({ maxQueueLength: 5 }).expect(400);
+      await bus.admin.get(`/v1/clients/${client}`).expect(404);
+    });
+
+    test('a made secret is shown once, and kept by PUT and PATCH', async () => {
+      const queue = await bus.subscribe({ paused: true });
+      const webhook = { url: 'http://127.0.0.1:1/a' };
+      const made = await queue.patch({ webhook });
+      expect(made).toMatchObject({ maxConcurrency: 10, webhook: { timeoutMs: 30_000, secret: expect.stringMatching(/^whsec_/) } });
+      for (const view of [await queue.put({ webhook }), await queue.patch({ webhook }), await queue.status()]) {
+        expect(view.webhook).toEqual({ ...webhook, timeoutMs: 30_000 });
+      }
+      const [row] = await bus.sql('select webhook from weir.subscription where client = $1', [queue.client]);
+      expect(row.webhook.secret).toBe(made.webhook.secret);
+    });
+
+    test('names are any script, compared after NFC, and stay text', async () => {
+      const client = `Бухгалтерия 'x"; drop table weir.client; -- {a,b} 100% ${'𝒳'.repeat(140)}`;
+      const type = uniqueName('Caf\u00e9');
+      const queue = await bus.subscribe({}, { client, type });
+      await queueOn(bus.admin, client, type.normalize('NFD')).publish().expect(202);
+      expect(await queue.pull()).toMatchObject([{ messageType: type }]);
+      expect((await bus.admin.get('/v1/subscriptions').query({ client })).body.subscriptions).toMatchObject([{ client, inFlight: 1 }]);
+    });
+
+    test('one that holds messages is deleted only by force, and a new one of that name starts empty', async () => {
+      const queue = await bus.subscribe();
+      await queue.fill(3);
+      const leased = await queue.pull();
+      await bus.admin.delete(queue.path).expect(409);
+      await bus.admin.delete(`${queue.path}?force=true`).expect(204);
+      await bus.admin.delete(queue.path).expect(404);
+      await bus.admin.patch(queue.path).send({}).expect(404);
+      await bus.admin.post(`${queue.path}/pull`).expect(404);
+
+      await queue.put({});
+      await queue.publish('new');
+      expect(await queue.ack(leased)).toMatchObject({ settled: 0 });
+      expect(await queue.drain()).toMatchObject([{ body: 'new' }]);
+    });
+
+    test('a long queue that was deleted is cleared away in the background', async () => {
+      const queue = await bus.subscribe();
+      for (let batches = 0; batches < 12; batches++) await queue.fill(1000);
+      const [{ id }] = await bus.sql('select id from weir.subscription where client = $1', [queue.client]);
+      await bus.admin.delete(`${queue.path}?force=true`).expect(204);
+      await eventually(async () => (await bus.sql('select from weir.deleted_subscription')).length === 0);
+      expect(await bus.sql('select from weir.message where subscription = $1', [id])).toEqual([]);
+    });
+
+    test('paging visits every subscription once', async () => {
+      const client = uniqueName('many');
+      for (const type of ['c', 'a', 'b']) await bus.subscribe({}, { client, type });
+      const first = (await bus.admin.get('/v1/subscriptions').query({ client, limit: 2 })).body;
+      const second = (await bus.admin.get('/v1/subscriptions').query({ client, limit: 2, after: first.next })).body;
+      expect([...first.subscriptions, ...second.subscriptions].map(({ messageType }) => messageType)).toEqual(['a', 'b', 'c']);
+      expect(second.next).toBeNull();
+    });
+  });

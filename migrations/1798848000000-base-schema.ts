@@ -1,7 +1,8 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
 
 // These tables turn over completely many times a minute, so the default of vacuuming at 20% comes far too late.
-const CHURNING = 'autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false';
+const CHURNING =
+  'autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false';
 const QUEUED = 'autovacuum_vacuum_scale_factor = 0.05, autovacuum_vacuum_threshold = 10000';
 
 export class BaseSchema1798848000000 implements MigrationInterface {

@@ -3,7 +3,9 @@ import { Command, Option } from 'commander';
 import { describeError } from './errors/describe-error.js';
 
 // Each command loads its own code, so that those which only call the API start without Nest.
-const program = new Command('weir').description('A message bus that keeps fast senders from drowning slow receivers');
+const program = new Command('weir').description(
+  'A message bus that keeps fast senders from drowning slow receivers',
+);
 
 program
   .command('serve')

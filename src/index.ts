@@ -7,8 +7,20 @@ export type { MessageInput } from './messages/new-message.js';
 export { type BoundedQueue, QueueLengthGuard } from './messages/queue-length.guard.js';
 export { QueueOverflowException } from './messages/queue-overflow.exception.js';
 export type { WeirOptions } from './options.js';
-export type { BatchResult, PublishOptions, PublishResult, PullOptions, SettleResult } from './protocol/messages.js';
+export type {
+  BatchResult,
+  PublishOptions,
+  PublishResult,
+  PullOptions,
+  SettleResult,
+} from './protocol/messages.js';
 export type { Problem, ProblemCode } from './protocol/problems.js';
-export type { ClientSettings, ClientView, SubscriptionRef, SubscriptionSettings, SubscriptionView } from './protocol/settings.js';
+export type {
+  ClientSettings,
+  ClientView,
+  SubscriptionRef,
+  SubscriptionSettings,
+  SubscriptionView,
+} from './protocol/settings.js';
 export { SubscriptionsService } from './subscriptions/subscriptions.service.js';
 export { type WeirAsyncOptions, WeirModule } from './weir.module.js';

@@ -1,4 +1,10 @@
-import { type DynamicModule, type FactoryProvider, Global, Module, type ModuleMetadata } from '@nestjs/common';
+import {
+  type DynamicModule,
+  type FactoryProvider,
+  Global,
+  Module,
+  type ModuleMetadata,
+} from '@nestjs/common';
 import { busSchema } from './bus-schema.js';
 import { ClientsModule } from './clients/clients.module.js';
 import { SCHEMA } from './database/schema.js';
@@ -7,7 +13,8 @@ import { MessagesModule } from './messages/messages.module.js';
 import { checkOptions, WEIR_OPTIONS, type WeirOptions } from './options.js';
 import { SubscriptionsModule } from './subscriptions/subscriptions.module.js';
 
-export type WeirAsyncOptions = Pick<ModuleMetadata, 'imports'> & Pick<FactoryProvider<WeirOptions>, 'useFactory' | 'inject'>;
+export type WeirAsyncOptions = Pick<ModuleMetadata, 'imports'> &
+  Pick<FactoryProvider<WeirOptions>, 'useFactory' | 'inject'>;
 
 const features = [ClientsModule, SubscriptionsModule, MessagesModule, DeliveryModule];
 
@@ -24,7 +31,13 @@ export class WeirModule {
   }
 
   static forRootAsync({ imports, inject, useFactory }: WeirAsyncOptions): DynamicModule {
-    const checked = async (...dependencies: unknown[]): Promise<WeirOptions> => checkOptions(await useFactory(...dependencies));
-    return { module: WeirModule, imports, providers: [{ provide: WEIR_OPTIONS, inject, useFactory: checked }], exports: [WEIR_OPTIONS] };
+    const checked = async (...dependencies: unknown[]): Promise<WeirOptions> =>
+      checkOptions(await useFactory(...dependencies));
+    return {
+      module: WeirModule,
+      imports,
+      providers: [{ provide: WEIR_OPTIONS, inject, useFactory: checked }],
+      exports: [WEIR_OPTIONS],
+    };
   }
 }

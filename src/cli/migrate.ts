@@ -4,7 +4,9 @@ import { Migrator } from '../database/migrator.js';
 import { readConfig } from '../server/config.js';
 import { readEnvironment } from '../server/env-file.js';
 
-export async function withConfiguredDatabase(work: (dataSource: BusDataSource) => Promise<void>): Promise<void> {
+export async function withConfiguredDatabase(
+  work: (dataSource: BusDataSource) => Promise<void>,
+): Promise<void> {
   const dataSource = await BusDataSource.open(readConfig(readEnvironment()).bus, busSchema);
   await work(dataSource).finally(() => dataSource.destroy());
 }

@@ -16,19 +16,27 @@ export async function serve(): Promise<void> {
     process.exit(1);
   };
 
-  const app = await createServer({ ...config, bus: { ...config.bus, adminKey: keptIn ? keptAdminKey(keptIn) : adminKey, onFatal } });
+  const app = await createServer({
+    ...config,
+    bus: { ...config.bus, adminKey: keptIn ? keptAdminKey(keptIn) : adminKey, onFatal },
+  });
   try {
     await app.listen(config.port, config.host);
   } catch (error) {
     await app.close();
-    throw new Error(`Cannot listen on HOST ${config.host}, PORT ${config.port}: ${describeError(error)}`, { cause: error });
+    throw new Error(`Cannot listen on HOST ${config.host}, PORT ${config.port}: ${describeError(error)}`, {
+      cause: error,
+    });
   }
   // A terminal and npm each pass on one Ctrl-C, so a second signal is no reason to cut the shutdown short.
   const stopped = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));
 
   const url = await app.getUrl();
   logger.info({ url }, `Weir is listening on ${url}`);
-  if (dataDir) process.stderr.write(firstSteps(url, keptIn ? `$(cat ${JSON.stringify(adminKeyFile(keptIn))})` : '$WEIR_ADMIN_KEY'));
+  if (dataDir)
+    process.stderr.write(
+      firstSteps(url, keptIn ? `$(cat ${JSON.stringify(adminKeyFile(keptIn))})` : '$WEIR_ADMIN_KEY'),
+    );
 
   await stopped;
   logger.info('Stopping');

@@ -64,7 +64,9 @@ export class AccessGuard implements CanActivate {
 }
 
 function forbidden(access: Access, { client, messageType }: SubscriptionRef): WeirException {
-  if (access === 'sender') return new WeirException('forbidden', `This key may not send ${quote(messageType)}`);
-  if (access === 'owner') return new WeirException('forbidden', `This key does not belong to ${quote(client)}`);
+  if (access === 'sender')
+    return new WeirException('forbidden', `This key may not send ${quote(messageType)}`);
+  if (access === 'owner')
+    return new WeirException('forbidden', `This key does not belong to ${quote(client)}`);
   return new WeirException('forbidden', 'This route needs the admin key');
 }

@@ -41,7 +41,9 @@ export class Authenticator {
     // A slow answer goes into the generation in which it was asked for, and so cannot outlive it.
     const { remembered } = this;
     const hash = hashKey(key);
-    const caller = this.configured.get(hash) ?? (CLIENT_KEY_PATTERN.test(key) ? await this.lookups.submit(hash) : undefined);
+    const caller =
+      this.configured.get(hash) ??
+      (CLIENT_KEY_PATTERN.test(key) ? await this.lookups.submit(hash) : undefined);
     if (caller) remembered.set(authorization, caller);
     return caller;
   }
@@ -57,7 +59,10 @@ export class Authenticator {
       [[...new Set(hashes)]],
     );
     const callers = new Map<string, Caller>(
-      rows.map(({ hash, name, canSend, rateLimit }) => [hash, { role: 'client', name, canSend: new Set(canSend), rateLimit }]),
+      rows.map(({ hash, name, canSend, rateLimit }) => [
+        hash,
+        { role: 'client', name, canSend: new Set(canSend), rateLimit },
+      ]),
     );
     return hashes.map((hash) => callers.get(hash));
   }

@@ -18,7 +18,11 @@ export type Access = 'admin' | 'sender' | 'owner' | 'any-client' | 'metrics';
 export const ADMIN: Caller = { role: 'admin', name: 'admin', canSend: new Set(), rateLimit: null };
 export const METRICS_READER: Caller = { ...ADMIN, role: 'metrics', name: 'metrics' };
 
-export function mayAccess(caller: Caller, access: Access, target: { client: string; messageType: string }): boolean {
+export function mayAccess(
+  caller: Caller,
+  access: Access,
+  target: { client: string; messageType: string },
+): boolean {
   if (caller.role === 'admin') return true;
   if (caller.role === 'metrics') return access === 'metrics';
   if (access === 'sender') return caller.canSend.has(target.messageType) || caller.canSend.has('*');

@@ -19,7 +19,9 @@ class ClientRules implements Partial<ClientSettings> {
 export function checkClientSettings(value: unknown): Partial<ClientSettings> {
   const settings = checkSettings(ClientRules, value);
   if (settings.canSend) {
-    const types = settings.canSend.map((type, index) => (type === '*' ? type : checkName(`canSend[${index}]`, type)));
+    const types = settings.canSend.map((type, index) =>
+      type === '*' ? type : checkName(`canSend[${index}]`, type),
+    );
     settings.canSend = [...new Set(types)];
   }
   if (settings.rateLimit !== undefined && settings.rateLimit !== null) {

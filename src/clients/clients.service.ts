@@ -36,7 +36,9 @@ export class ClientsService {
 
   async patch(client: string, settings: Partial<ClientSettings>): Promise<ClientView> {
     const changes = checkClientSettings(settings);
-    return this.change(async (manager) => viewOf(await manager.save(Object.assign(await this.lock(manager, client), changes))));
+    return this.change(async (manager) =>
+      viewOf(await manager.save(Object.assign(await this.lock(manager, client), changes))),
+    );
   }
 
   async get(client: string): Promise<ClientView> {
@@ -47,7 +49,11 @@ export class ClientsService {
   async list(options: PageOptions = {}): Promise<Page<'clients', ClientView>> {
     const paging = new Paging(options, /^\P{Cc}+$/u);
     const rows = await this.database.watch(
-      this.clients.find({ where: { name: MoreThan(paging.after ?? '') }, order: { name: 'ASC' }, take: paging.limit + 1 }),
+      this.clients.find({
+        where: { name: MoreThan(paging.after ?? '') },
+        order: { name: 'ASC' },
+        take: paging.limit + 1,
+      }),
     );
     const { items, next } = paging.cut(rows, ({ name }) => name);
     return { clients: items.map(viewOf), next };
@@ -64,7 +70,13 @@ export class ClientsService {
 
   /** Makes the client if it is new, and keeps it from being deleted until the transaction ends. */
   async ensure(manager: EntityManager, name: string): Promise<void> {
-    await manager.createQueryBuilder().insert().into(Client).values({ name, ...DEFAULT_CLIENT_SETTINGS }).orUpdate(['name'], ['name']).execute();
+    await manager
+      .createQueryBuilder()
+      .insert()
+      .into(Client)
+      .values({ name, ...DEFAULT_CLIENT_SETTINGS })
+      .orUpdate(['name'], ['name'])
+      .execute();
   }
 
   /** The key is in the result and nowhere else. */
@@ -81,14 +93,18 @@ export class ClientsService {
     const paging = new Paging(options, UUID);
     const { name } = await this.get(client);
     const where = { client: name, ...(paging.after && { id: MoreThan(paging.after) }) };
-    const rows = await this.database.watch(this.keys.find({ where, order: { id: 'ASC' }, take: paging.limit + 1 }));
+    const rows = await this.database.watch(
+      this.keys.find({ where, order: { id: 'ASC' }, take: paging.limit + 1 }),
+    );
     const { items, next } = paging.cut(rows, ({ id }) => id);
     return { keys: items.map(({ id, createdAt }) => ({ id, createdAt: createdAt.toISOString() })), next };
   }
 
   async revokeKey(client: string, id: string): Promise<void> {
     const name = checkName('client', client);
-    const revoked = isUuid(id) && (await this.change((manager) => manager.delete(ClientKey, { id, client: name }))).affected;
+    const revoked =
+      isUuid(id) &&
+      (await this.change((manager) => manager.delete(ClientKey, { id, client: name }))).affected;
     if (!revoked) throw new WeirException('not_found', `The client ${quote(name)} has no such key`);
   }
 
@@ -100,7 +116,10 @@ export class ClientsService {
 
   private async lock(manager: EntityManager, client: string): Promise<Client> {
     const name = checkName('client', client);
-    return (await manager.findOne(Client, { where: { name }, lock: { mode: 'pessimistic_write' } })) ?? noSuchClient(name);
+    return (
+      (await manager.findOne(Client, { where: { name }, lock: { mode: 'pessimistic_write' } })) ??
+      noSuchClient(name)
+    );
   }
 }
 

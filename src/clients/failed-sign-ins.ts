@@ -1,9 +1,7 @@
 import { type ExecutionContext, Injectable, type OnModuleInit } from '@nestjs/common';
 import { Reflector } from '@nestjs/core';
-import { ThrottlerGuard, type ThrottlerLimitDetail } from '@nestjs/throttler';
+import { ThrottlerGuard, type ThrottlerLimitDetail, ThrottlerStorageService } from '@nestjs/throttler';
 import { WeirException } from '../errors/weir.exception.js';
-import { WeirThrottlerStorage } from '../rate-limiting/nest/weir-throttler.storage.js';
-import { MemoryStore } from '../rate-limiting/stores/memory.store.js';
 
 const FAILURES_A_MINUTE = 20;
 
@@ -12,9 +10,14 @@ class AddressThrottler extends ThrottlerGuard {
     return address;
   }
 
-  protected override throwThrottlingException(_context: ExecutionContext, detail: ThrottlerLimitDetail): never {
+  protected override throwThrottlingException(
+    _context: ExecutionContext,
+    detail: ThrottlerLimitDetail,
+  ): never {
     const retryAfterMs = detail.timeToBlockExpire * 1000;
-    throw new WeirException('rate_limit_exceeded', 'Too many failed sign-ins from this address', { retryAfterMs });
+    throw new WeirException('rate_limit_exceeded', 'Too many failed sign-ins from this address', {
+      retryAfterMs,
+    });
   }
 }
 
@@ -24,7 +27,7 @@ export class FailedSignIns implements OnModuleInit {
   // In memory: a flood of bad keys must not become a flood of writes.
   private readonly throttler = new AddressThrottler(
     { throttlers: [{ limit: FAILURES_A_MINUTE, ttl: 60_000 }], setHeaders: false },
-    new WeirThrottlerStorage(new MemoryStore()),
+    new ThrottlerStorageService(),
     new Reflector(),
   );
 

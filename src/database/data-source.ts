@@ -72,7 +72,8 @@ export class BusDataSource extends DataSource {
    */
   cutSilentConnections(): void {
     if (this.embedded) return;
-    const socketOf = (client: pg.PoolClient): Socket => (client as pg.PoolClient & pg.Client).connection.stream as Socket;
+    const socketOf = (client: pg.PoolClient): Socket =>
+      (client as pg.PoolClient & pg.Client).connection.stream as Socket;
     function cut(this: Socket): void {
       this.destroy(new Error(`No answer for ${SILENCE_TIMEOUT_MS / 1000} s`));
     }
@@ -94,7 +95,9 @@ export class BusDataSource extends DataSource {
       throw new Error(`its encoding is ${server.encoding}, and Weir needs UTF8`);
     }
     if (server.isolation !== 'read committed') {
-      throw new Error(`default_transaction_isolation is '${server.isolation}', and Weir's role needs 'read committed'`);
+      throw new Error(
+        `default_transaction_isolation is '${server.isolation}', and Weir's role needs 'read committed'`,
+      );
     }
   }
 }

@@ -9,7 +9,10 @@ import { DATA_SOURCE_NAME, SCHEMA, type Schema } from './schema.js';
 import { WakeUps } from './wake-ups.js';
 
 async function openMigrated(settings?: DataSourceOptions): Promise<BusDataSource> {
-  const { options, schema } = settings?.extra as { options: WeirOptions; schema: Schema };
+  const { options, schema } = (settings as DataSourceOptions).extra as {
+    options: WeirOptions;
+    schema: Schema;
+  };
   const dataSource = await BusDataSource.open(options, schema);
   try {
     await new Migrator(dataSource, schema).run();
@@ -26,7 +29,10 @@ async function openMigrated(settings?: DataSourceOptions): Promise<BusDataSource
     TypeOrmModule.forRootAsync({
       name: DATA_SOURCE_NAME,
       inject: [WEIR_OPTIONS, SCHEMA],
-      useFactory: (options: WeirOptions, schema: Schema) => ({ toRetry: () => false, extra: { options, schema } }),
+      useFactory: (options: WeirOptions, schema: Schema) => ({
+        toRetry: () => false,
+        extra: { options, schema },
+      }),
       dataSourceFactory: openMigrated,
     }),
   ],

@@ -42,7 +42,10 @@ export class Database {
   /** The result of one function of the schema. */
   async call<Result>(name: string, ...values: unknown[]): Promise<Result> {
     const placeholders = values.map((_, index) => `$${index + 1}`).join(', ');
-    const [row] = await this.query<{ result: Result }>(`select weir.${name}(${placeholders}) as result`, values);
+    const [row] = await this.query<{ result: Result }>(
+      `select weir.${name}(${placeholders}) as result`,
+      values,
+    );
     return row?.result as Result;
   }
 

@@ -27,8 +27,13 @@ export class Migrator {
     return this.exclusively(async (executor, runner) => {
       const [latest, ...earlier] = await executor.getExecutedMigrations();
       if (latest && earlier.length === 0) {
-        const stored: unknown[] = await runner.query('select from weir.message union all select from weir.dead_letter limit 1');
-        if (stored.length > 0) throw new Error(`Reverting ${latest.name} would delete stored messages. Drain or purge the queues first`);
+        const stored: unknown[] = await runner.query(
+          'select from weir.message union all select from weir.dead_letter limit 1',
+        );
+        if (stored.length > 0)
+          throw new Error(
+            `Reverting ${latest.name} would delete stored messages. Drain or purge the queues first`,
+          );
       }
       await this.dropRoutines(runner);
       await executor.undoLastMigration();
@@ -54,7 +59,10 @@ export class Migrator {
       const executor = new MigrationExecutor(this.dataSource, runner);
       const known = new Set(this.schema.migrations.map(({ name }) => name));
       const unknown = (await executor.getExecutedMigrations()).find(({ name }) => !known.has(name));
-      if (unknown) throw new Error(`The database's schema is newer than this version of Weir: it has the migration ${unknown.name}`);
+      if (unknown)
+        throw new Error(
+          `The database's schema is newer than this version of Weir: it has the migration ${unknown.name}`,
+        );
       return work(executor, runner);
     });
   }
@@ -70,7 +78,9 @@ export class Migrator {
   }
 
   private async dropRoutines(runner: QueryRunner): Promise<void> {
-    const names = [...this.schema.routines.matchAll(/create or replace function (weir\.\w+)/g)].map((match) => match[1]);
+    const names = [...this.schema.routines.matchAll(/create or replace function (weir\.\w+)/g)].map(
+      (match) => match[1],
+    );
     await runner.query(`drop function if exists ${names.join(', ')}`);
   }
 }

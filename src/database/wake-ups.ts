@@ -74,7 +74,10 @@ export class WakeUps implements OnModuleInit, OnApplicationShutdown {
 
   private async notify(topics: string[]): Promise<void[]> {
     const payloads = [...new Set(topics)].map((topic) => `${this.instance} ${topic}`);
-    await this.database.query(`select pg_notify('${WAKE_CHANNEL}', payload) from unnest($1::text[]) payload`, [payloads]);
+    await this.database.query(
+      `select pg_notify('${WAKE_CHANNEL}', payload) from unnest($1::text[]) payload`,
+      [payloads],
+    );
     await sleep(PAUSE_BETWEEN_NOTIFIES_MS);
     return [];
   }
@@ -83,7 +86,10 @@ export class WakeUps implements OnModuleInit, OnApplicationShutdown {
     const { signal } = this.stop;
     while (!signal.aborted) {
       this.hearing = false;
-      const client = new pg.Client({ ...connectionConfig(this.options.databaseUrl), query_timeout: HEARTBEAT_MS });
+      const client = new pg.Client({
+        ...connectionConfig(this.options.databaseUrl),
+        query_timeout: HEARTBEAT_MS,
+      });
       const pooled = await this.listenOn(client).catch(() => undefined);
       this.hearing = false;
       client.connection.stream.destroy();

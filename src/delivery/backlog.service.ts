@@ -5,7 +5,13 @@ import { invalid } from '../errors/weir.exception.js';
 import { checkList, checkObject, isUuid } from '../input/fields.js';
 import { Paging } from '../input/paging.js';
 import { messageReader, type MessageRow, type StoredMessage } from '../messages/stored-message.js';
-import type { DeadLetterInfo, Page, PageOptions, PurgeRequest, RedriveRequest } from '../protocol/messages.js';
+import type {
+  DeadLetterInfo,
+  Page,
+  PageOptions,
+  PurgeRequest,
+  RedriveRequest,
+} from '../protocol/messages.js';
 import type { SubscriptionRef } from '../protocol/settings.js';
 import { checkRef, noSuchSubscription, pathOf } from '../subscriptions/subscription-ref.js';
 import type { ClearAction, ClearOutcome } from './sql/clear.js';
@@ -21,17 +27,28 @@ export class BacklogService {
   ) {}
 
   /** All but dead letters, by priority and then by age; those published with a delay come last. Leases nothing. */
-  async messages(given: SubscriptionRef, options: PageOptions = {}): Promise<Page<'messages', StoredMessage>> {
+  async messages(
+    given: SubscriptionRef,
+    options: PageOptions = {},
+  ): Promise<Page<'messages', StoredMessage>> {
     const ref = checkRef(given);
     const { items, next } = await this.peek<MessageRow>('peek_messages', ref, options);
     return { messages: items.map(messageReader(ref.messageType)), next };
   }
 
-  async deadLetters(given: SubscriptionRef, options: PageOptions = {}): Promise<Page<'messages', StoredMessage & DeadLetterInfo>> {
+  async deadLetters(
+    given: SubscriptionRef,
+    options: PageOptions = {},
+  ): Promise<Page<'messages', StoredMessage & DeadLetterInfo>> {
     const ref = checkRef(given);
     const { items, next } = await this.peek<DeadLetterRow>('peek_dead_letters', ref, options);
     const read = messageReader(ref.messageType);
-    const messages = items.map((row) => ({ ...read(row), reason: row.reason, attempts: row.attempts, diedAt: new Date(Number(row.died_at)).toISOString() }));
+    const messages = items.map((row) => ({
+      ...read(row),
+      reason: row.reason,
+      attempts: row.attempts,
+      diedAt: new Date(Number(row.died_at)).toISOString(),
+    }));
     return { messages, next };
   }
 
@@ -45,11 +62,16 @@ export class BacklogService {
   /** Spares messages in flight, and those published after it began. */
   async purge(ref: SubscriptionRef, request: PurgeRequest): Promise<{ purged: number }> {
     const { what, ids } = checkObject('', request, ['what', 'ids']);
-    if (what !== 'messages' && what !== 'dead-letters') throw invalid('what must be "messages" or "dead-letters"');
+    if (what !== 'messages' && what !== 'dead-letters')
+      throw invalid('what must be "messages" or "dead-letters"');
     return { purged: await this.clear(checkRef(ref), `purge-${what}`, ids) };
   }
 
-  private async peek<Row extends MessageRow>(routine: string, ref: SubscriptionRef, options: PageOptions): Promise<{ items: Row[]; next: string | null }> {
+  private async peek<Row extends MessageRow>(
+    routine: string,
+    ref: SubscriptionRef,
+    options: PageOptions,
+  ): Promise<{ items: Row[]; next: string | null }> {
     const paging = new Paging(options, /^\d{15,16}$/);
     const rows = await this.database.query<Row>(
       `select m.* from weir.subscription s left join weir.${routine}(s.id, $3, $4) m on true where s.client = $1 and s."messageType" = $2`,
@@ -66,7 +88,15 @@ export class BacklogService {
     let total = 0;
     let page: ClearOutcome | null | undefined;
     do {
-      page = await this.database.call<ClearOutcome | null>('clear', ref.client, ref.messageType, action, chosen, page?.next ?? 0, page?.startedAt);
+      page = await this.database.call<ClearOutcome | null>(
+        'clear',
+        ref.client,
+        ref.messageType,
+        action,
+        chosen,
+        page?.next ?? 0,
+        page?.startedAt,
+      );
       if (!page) throw noSuchSubscription(ref);
       this.wakeUps.send(pathOf(ref));
       total += page.count;

@@ -19,7 +19,10 @@ export class Claimer {
 
   async claim(request: Omit<ClaimRequest, 'offer'>): Promise<Claim> {
     const waitedMs = this.backlogSince === undefined ? 0 : Math.ceil(performance.now() - this.backlogSince);
-    const result = await claim(this.database, this.ref, { ...request, offer: this.rate?.offer(this.databaseNow(), waitedMs) });
+    const result = await claim(this.database, this.ref, {
+      ...request,
+      offer: this.rate?.offer(this.databaseNow(), waitedMs),
+    });
     if (!result) throw noSuchSubscription(this.ref);
 
     const { subscription, rateLimit, ledger, backlog } = result.outcome;

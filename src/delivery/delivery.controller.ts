@@ -5,7 +5,18 @@ import { rawRequest, rawResponse } from '../http/exchange.js';
 import { PAGE_QUERY, pageOptions } from '../http/query.js';
 import { checkObject } from '../input/fields.js';
 import { withJsonBody } from '../messages/stored-message.js';
-import type { DeadLetterInfo, JsonBody, MessageInfo, NackOptions, Page, PullOptions, PullResult, PurgeRequest, RedriveRequest, SettleResult } from '../protocol/messages.js';
+import type {
+  DeadLetterInfo,
+  JsonBody,
+  MessageInfo,
+  NackOptions,
+  Page,
+  PullOptions,
+  PullResult,
+  PurgeRequest,
+  RedriveRequest,
+  SettleResult,
+} from '../protocol/messages.js';
 import { BacklogService } from './backlog.service.js';
 import { DeliveryService } from './delivery.service.js';
 
@@ -74,7 +85,9 @@ export class DeliveryController {
 
   @Get('dead-letters')
   @Endpoint({ access: 'owner', query: PAGE_QUERY })
-  async listDeadLetters(@Call() { ref, query }: ApiCall): Promise<Page<'messages', MessageInfo & DeadLetterInfo & JsonBody>> {
+  async listDeadLetters(
+    @Call() { ref, query }: ApiCall,
+  ): Promise<Page<'messages', MessageInfo & DeadLetterInfo & JsonBody>> {
     const { messages, next } = await this.backlog.deadLetters(ref, pageOptions(query));
     return { messages: messages.map(withJsonBody), next };
   }

@@ -19,7 +19,11 @@ export class DeliveryService {
   ) {}
 
   /** An abort ends the wait with no messages. */
-  async pull(ref: SubscriptionRef, options: PullOptions = {}, signal?: AbortSignal): Promise<PullResult<{ body: Buffer }>> {
+  async pull(
+    ref: SubscriptionRef,
+    options: PullOptions = {},
+    signal?: AbortSignal,
+  ): Promise<PullResult<{ body: Buffer }>> {
     checkObject('', options, ['max', 'waitMs', 'leaseMs']);
     const { messages, outcome } = await this.queues.pull(checkRef(ref), {
       max: optionalInteger('max', options.max, 1, LIMITS.batchMessages) ?? 1,

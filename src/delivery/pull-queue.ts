@@ -59,11 +59,13 @@ export class PullQueue {
 
   /** Resolves with no messages when the wait ends or `signal` aborts, unless a claim had already been made for it. */
   pull(pull: Pull): Promise<Pulled> {
-    if (!this.hasWaiters && performance.now() - this.idleSince > BRIEF_ABSENCE_MS) this.claimer.forgetWaiting();
+    if (!this.hasWaiters && performance.now() - this.idleSince > BRIEF_ABSENCE_MS)
+      this.claimer.forgetWaiting();
     return new Promise((resolve, reject) => {
       const { waitMs, signal } = pull;
       const onAbort = (): void => this.dismiss(waiter);
-      const onTimeout = (): void => (waiter.firstRound > this.roundsEnded ? void this.leaving.add(waiter) : this.dismiss(waiter));
+      const onTimeout = (): void =>
+        waiter.firstRound > this.roundsEnded ? void this.leaving.add(waiter) : this.dismiss(waiter);
       const timer = waitMs > 0 && waitMs < Infinity ? setTimeout(onTimeout, waitMs) : undefined;
       const stopWatching = (): void => {
         clearTimeout(timer);
@@ -109,7 +111,11 @@ export class PullQueue {
     const lease = newLeaseId();
     this.claimingFor = group;
     try {
-      this.share(await this.claimer.claim({ max, lease, leaseMs: first.leaseMs, forWebhook: first.forWebhook }), lease, group);
+      this.share(
+        await this.claimer.claim({ max, lease, leaseMs: first.leaseMs, forWebhook: first.forWebhook }),
+        lease,
+        group,
+      );
     } catch (error) {
       for (const waiter of this.waiters) if (waiter.firstRound <= round) this.remove(waiter).reject(error);
     }
@@ -123,7 +129,8 @@ export class PullQueue {
     }
     this.roundsEnded = round;
     for (const waiter of this.leaving) if (waiter.firstRound <= round) this.dismiss(waiter);
-    if (this.hasWaiters && nextChanceInMs <= LONGEST_TIMER_MS) this.timer = setTimeout(() => this.wake(), nextChanceInMs);
+    if (this.hasWaiters && nextChanceInMs <= LONGEST_TIMER_MS)
+      this.timer = setTimeout(() => this.wake(), nextChanceInMs);
     return [];
   }
 
@@ -144,7 +151,13 @@ export class PullQueue {
   private share(claim: Claim, lease: number, group: Waiter[]): void {
     const { outcome } = claim;
     const read = messageReader(this.ref.messageType);
-    const messages = claim.read().then((rows) => rows.map((row) => Object.assign(read(row), { receipt: receiptFor(lease, row.position), attempt: row.attempt })));
+    const messages = claim
+      .read()
+      .then((rows) =>
+        rows.map((row) =>
+          Object.assign(read(row), { receipt: receiptFor(lease, row.position), attempt: row.attempt }),
+        ),
+      );
     let shared = 0;
     for (const waiter of group) {
       const webhookRemoved = waiter.forWebhook && !outcome.webhook;
@@ -152,7 +165,10 @@ export class PullQueue {
       const from = shared;
       shared += waiter.max;
       this.remove(waiter);
-      messages.then((all) => waiter.resolve({ messages: all.slice(from, from + waiter.max), outcome }), waiter.reject);
+      messages.then(
+        (all) => waiter.resolve({ messages: all.slice(from, from + waiter.max), outcome }),
+        waiter.reject,
+      );
     }
   }
 }

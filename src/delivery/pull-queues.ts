@@ -44,7 +44,11 @@ export class PullQueues implements OnModuleInit, BeforeApplicationShutdown {
     if (pull.signal?.aborted) return { messages: [] };
     const pulled = await this.queueOf(ref).pull(this.closing ? { ...pull, waitMs: 0 } : pull);
     if (!pull.signal?.aborted || pulled.messages.length === 0) return pulled;
-    await this.settler.settle(ref, pulled.messages.map(({ receipt }) => receipt), { action: 'release' });
+    await this.settler.settle(
+      ref,
+      pulled.messages.map(({ receipt }) => receipt),
+      { action: 'release' },
+    );
     return { messages: [] };
   }
 
@@ -68,10 +72,18 @@ export class PullQueues implements OnModuleInit, BeforeApplicationShutdown {
 
   private async wakeChanged(): Promise<void> {
     this.forgetIdle();
-    const watched = [...this.queues()].flatMap((queue) => (queue.hasWaiters && queue.claimer.last ? [{ queue, seen: queue.claimer.last }] : []));
+    const watched = [...this.queues()].flatMap((queue) =>
+      queue.hasWaiters && queue.claimer.last ? [{ queue, seen: queue.claimer.last }] : [],
+    );
     if (watched.length === 0) return;
     const ids = watched.map(({ seen }) => seen.subscription);
-    const changed = new Set(await this.database.call<number[]>('changed_queues', ids, watched.map(({ seen }) => seen.stamp)));
+    const changed = new Set(
+      await this.database.call<number[]>(
+        'changed_queues',
+        ids,
+        watched.map(({ seen }) => seen.stamp),
+      ),
+    );
     for (const { queue, seen } of watched) if (changed.has(seen.subscription)) queue.wake();
   }
 
@@ -79,7 +91,8 @@ export class PullQueues implements OnModuleInit, BeforeApplicationShutdown {
   private forgetIdle(): void {
     for (const [messageType, byClient] of this.byType) {
       for (const [client, { hasWaiters, idleSince, claimer }] of byClient) {
-        if (!hasWaiters && (!claimer.last || performance.now() - idleSince > KEEP_IDLE_MS)) byClient.delete(client);
+        if (!hasWaiters && (!claimer.last || performance.now() - idleSince > KEEP_IDLE_MS))
+          byClient.delete(client);
       }
       if (byClient.size === 0) this.byType.delete(messageType);
     }

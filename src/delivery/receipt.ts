@@ -23,7 +23,8 @@ export function receiptFor(lease: number, position: string): string {
 export function checkReceipts(value: unknown): Receipt[] {
   const texts = checkList('receipts', value);
   return Array.from(new Set(texts), (text) => {
-    if (typeof text !== 'string' || !RECEIPT.test(text)) throw invalid(`receipts[${texts.indexOf(text)}] is not a receipt`);
+    if (typeof text !== 'string' || !RECEIPT.test(text))
+      throw invalid(`receipts[${texts.indexOf(text)}] is not a receipt`);
     const dot = text.indexOf('.');
     return { text, lease: Number(text.slice(0, dot)), position: Number(text.slice(dot + 1)) };
   });

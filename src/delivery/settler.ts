@@ -42,7 +42,11 @@ export class Settler {
 
   settle(ref: SubscriptionRef, receipts: unknown, verdict: Verdict): Promise<SettleResult> {
     const storable = 'reason' in verdict ? { ...verdict, reason: storableReason(verdict.reason) } : verdict;
-    return this.bySubscription.submit(pathOf(ref), { ref, receipts: checkReceipts(receipts), verdict: storable });
+    return this.bySubscription.submit(pathOf(ref), {
+      ref,
+      receipts: checkReceipts(receipts),
+      verdict: storable,
+    });
   }
 
   private async write(settlements: Settlement[]): Promise<SettleResult[]> {
@@ -51,8 +55,17 @@ export class Settler {
     const groupsOfReceipts = settlements.map((settlement) => addToGroups(groups, settlement));
 
     const sent = [...groups.values()];
-    const orders = sent.map(({ lease, verdict, positions }): SettleOrder => ({ ...verdict, lease, positions: toMultirange(positions) }));
-    const outcome = await this.database.call<SettleOutcome | null>('settle', ref.client, ref.messageType, JSON.stringify(orders));
+    const orders = sent.map(({ lease, verdict, positions }): SettleOrder => ({
+      ...verdict,
+      lease,
+      positions: toMultirange(positions),
+    }));
+    const outcome = await this.database.call<SettleOutcome | null>(
+      'settle',
+      ref.client,
+      ref.messageType,
+      JSON.stringify(orders),
+    );
     if (!outcome) throw noSuchSubscription(ref);
     if (outcome.wake) this.wakeUps.send(pathOf(ref));
     sent.forEach((group, index) => (group.held = fromMultirange(outcome.held[index] as string)));

@@ -13,9 +13,18 @@ const TIDY_MS = 5000;
 @Injectable()
 export class Sweeper implements OnModuleInit, OnApplicationShutdown {
   private readonly chores = [
-    new Chore(() => SWEEP_MS, () => this.expireLeases(false)),
-    new Chore(() => THOROUGH_SWEEP_MS, () => this.expireLeases(true)),
-    new Chore(() => TIDY_MS, () => this.tidy()),
+    new Chore(
+      () => SWEEP_MS,
+      () => this.expireLeases(false),
+    ),
+    new Chore(
+      () => THOROUGH_SWEEP_MS,
+      () => this.expireLeases(true),
+    ),
+    new Chore(
+      () => TIDY_MS,
+      () => this.tidy(),
+    ),
   ];
 
   constructor(
@@ -33,7 +42,10 @@ export class Sweeper implements OnModuleInit, OnApplicationShutdown {
 
   /** A thorough sweep also repairs the remembered earliest times. Resolves true if there is more to do. */
   async expireLeases(thorough: boolean): Promise<boolean> {
-    const refs = await this.database.query<SubscriptionRef>('select client, "messageType" from weir.queues_to_sweep($1)', [thorough]);
+    const refs = await this.database.query<SubscriptionRef>(
+      'select client, "messageType" from weir.queues_to_sweep($1)',
+      [thorough],
+    );
     let more = false;
     for (const ref of refs) {
       if (await this.database.call<boolean>('sweep', ref.client, ref.messageType, thorough)) more = true;

@@ -16,11 +16,17 @@ export class BodyReader {
   read(request: HttpRequest, response: HttpResponse, maxBytes: number, owner: string): Promise<Buffer> {
     const { 'content-encoding': encoding = 'identity', 'content-length': length } = request.headers;
     if (encoding !== 'identity') {
-      throw new WeirException('unsupported_media_type', `Content-Encoding ${quote(encoding)} is not supported`);
+      throw new WeirException(
+        'unsupported_media_type',
+        `Content-Encoding ${quote(encoding)} is not supported`,
+      );
     }
     if (Number(length) > maxBytes) throw tooLarge(maxBytes);
     const stream = rawRequest(request);
-    if (stream.readableEnded) throw new Error("A body parser that takes every content type has consumed the body. Keep it off Weir's routes");
+    if (stream.readableEnded)
+      throw new Error(
+        "A body parser that takes every content type has consumed the body. Keep it off Weir's routes",
+      );
     if (stream.destroyed) throw cutShort();
 
     return new Promise((resolve, reject) => {

@@ -9,7 +9,10 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 export function parseJsonBody(bytes: Buffer, contentType: string | undefined): unknown {
   if (bytes.length === 0) return {};
   if (contentType !== undefined && !JSON_TYPE.test(contentType)) {
-    throw new WeirException('unsupported_media_type', `Content-Type must be application/json, not ${quote(contentType)}`);
+    throw new WeirException(
+      'unsupported_media_type',
+      `Content-Type must be application/json, not ${quote(contentType)}`,
+    );
   }
   try {
     return JSON.parse(utf8.decode(bytes));

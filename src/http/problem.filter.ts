@@ -10,7 +10,8 @@ const CODES = Object.keys(PROBLEM_STATUS) as ProblemCode[];
 /** Nest's and Fastify's own refusals, such as an unknown route or a malformed URL, keep their meaning. */
 function asWeirException(error: unknown): WeirException {
   if (error instanceof WeirException) return error;
-  const status = error instanceof HttpException ? error.getStatus() : (error as { statusCode?: number }).statusCode;
+  const status =
+    error instanceof HttpException ? error.getStatus() : (error as { statusCode?: number }).statusCode;
   if (status !== undefined && status < 500) {
     const code = CODES.find((candidate) => PROBLEM_STATUS[candidate] === status);
     return new WeirException(code ?? 'invalid_request', describeError(error));
@@ -25,7 +26,10 @@ export function sendProblem(response: HttpResponse, error: unknown): void {
     response.header('retry-after', String(Math.max(1, Math.ceil(problem.retryAfterMs / 1000))));
   }
   if (problem.code === 'unauthorized') response.header('www-authenticate', 'Bearer');
-  response.status(problem.status).header('content-type', 'application/problem+json').send(JSON.stringify(problem));
+  response
+    .status(problem.status)
+    .header('content-type', 'application/problem+json')
+    .send(JSON.stringify(problem));
 }
 
 @Catch()

@@ -24,7 +24,10 @@ export function parseQuery(url: string, known: readonly string[]): Query {
   const start = url.indexOf('?');
   if (start === -1) return NO_QUERY;
   const query = new Map<string, string>();
-  for (const pair of url.slice(start + 1).split('&').filter(Boolean)) {
+  for (const pair of url
+    .slice(start + 1)
+    .split('&')
+    .filter(Boolean)) {
     const [encodedName = '', ...value] = pair.split('=');
     const name = decode(encodedName);
     if (!known.some((option) => (option.endsWith('.') ? name.startsWith(option) : name === option))) {

@@ -15,7 +15,8 @@ export function checkName(field: string, value: unknown): string {
   if (value.length <= LIMITS.nameLength && PLAIN_NAME.test(value)) return value;
   const name = value.normalize('NFC');
   const length = Array.from(name.slice(0, 2 * LIMITS.nameLength + 1)).length;
-  if (length < 1 || length > LIMITS.nameLength) throw invalid(`${field} must have 1 to ${LIMITS.nameLength} characters`);
+  if (length < 1 || length > LIMITS.nameLength)
+    throw invalid(`${field} must have 1 to ${LIMITS.nameLength} characters`);
   if (/[/\p{Cc}\p{Cs}]/u.test(name)) throw invalid(`${field} must not contain "/" or control characters`);
   if (['*', '.', '..'].includes(name)) throw invalid(`${field} must not be ${quote(name)}`);
   return name;
@@ -32,7 +33,8 @@ export function optionalInteger(field: string, value: unknown, min: number, max:
 
 export function checkList(field: string, value: unknown): unknown[] {
   if (!Array.isArray(value)) throw invalid(`${field} must be an array`);
-  if (value.length > LIMITS.batchMessages) throw new WeirException('too_large', `${field} must have at most ${LIMITS.batchMessages} items`);
+  if (value.length > LIMITS.batchMessages)
+    throw new WeirException('too_large', `${field} must have at most ${LIMITS.batchMessages} items`);
   return value;
 }
 
@@ -41,8 +43,13 @@ export function isUuid(value: unknown): value is string {
 }
 
 /** `path` is where the object sits in the request, such as `messages[3]`; empty for the request itself. */
-export function checkObject(path: string, value: unknown, known?: readonly string[]): Record<string, unknown> {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) throw invalid(`${path || 'The body'} must be an object`);
+export function checkObject(
+  path: string,
+  value: unknown,
+  known?: readonly string[],
+): Record<string, unknown> {
+  if (typeof value !== 'object' || value === null || Array.isArray(value))
+    throw invalid(`${path || 'The body'} must be an object`);
   const unknown = known && Object.keys(value).find((name) => !known.includes(name));
   if (unknown !== undefined) throw invalid(`Unknown field ${quote(path ? `${path}.${unknown}` : unknown)}`);
   return value as Record<string, unknown>;

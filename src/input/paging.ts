@@ -19,7 +19,11 @@ export class Paging {
   }
 
   /** `rows` was read with a limit of one more than the page, which tells whether another page follows. */
-  cut<Row>(rows: Row[], keyOf: (row: Row) => string, size = this.limit): { items: Row[]; next: string | null } {
+  cut<Row>(
+    rows: Row[],
+    keyOf: (row: Row) => string,
+    size = this.limit,
+  ): { items: Row[]; next: string | null } {
     const items = rows.slice(0, size);
     const last = items.at(-1);
     return { items, next: rows.length > size && last !== undefined ? cursorOf(keyOf(last)) : null };

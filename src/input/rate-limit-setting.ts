@@ -3,7 +3,7 @@ import { describeError } from '../errors/describe-error.js';
 import { invalid } from '../errors/weir.exception.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { RateLimitSetting, SenderRateLimitSetting } from '../protocol/settings.js';
-import { toPolicy } from '../rate-limiting/core/policy.js';
+import { ALGORITHMS, toPolicy } from '../rate-limiting/core/policy.js';
 import { checkSettings, IsWholeNumber, MayBeOmitted } from './settings.js';
 
 export class RateLimitRules implements RateLimitSetting {
@@ -15,7 +15,7 @@ export class RateLimitRules implements RateLimitSetting {
   intervalMs?: number;
 
   @MayBeOmitted()
-  @IsIn(['fixed-window', 'uniform', 'token-bucket'])
+  @IsIn(ALGORITHMS)
   algorithm?: RateLimitSetting['algorithm'];
 
   @MayBeOmitted()

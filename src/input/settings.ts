@@ -15,7 +15,11 @@ export function IsWholeNumber(min: number, max = 2 ** 31 - 1): PropertyDecorator
 }
 
 /** Checks an object against a class's class-validator rules, and returns the fields that were given. */
-export function checkSettings<Rules extends object>(rules: new () => Rules, value: unknown, path = ''): Rules {
+export function checkSettings<Rules extends object>(
+  rules: new () => Rules,
+  value: unknown,
+  path = '',
+): Rules {
   const known = getMetadataStorage()
     .getTargetValidationMetadatas(rules, '', false, false)
     .map(({ propertyName }) => propertyName);

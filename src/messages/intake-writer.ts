@@ -7,7 +7,13 @@ import { Database, LOCK_NOT_AVAILABLE, queueBusy, sqlStateOf } from '../database
 import { WakeUps } from '../database/wake-ups.js';
 import { unavailable } from '../errors/weir.exception.js';
 import type { NewMessage } from './new-message.js';
-import { type PublishRow, publishStatement, type TypeWrite, type Verdict, type WriteOutcome } from './sql/publish-call.js';
+import {
+  type PublishRow,
+  publishStatement,
+  type TypeWrite,
+  type Verdict,
+  type WriteOutcome,
+} from './sql/publish-call.js';
 
 const BUFFER_BYTES = 128 * 1024 * 1024;
 const WRITE_BYTES = 2 * 1024 * 1024;
@@ -62,10 +68,19 @@ export class IntakeWriter {
 
   /** Resolves after the commit. */
   async write(messageType: string, messages: NewMessage[]): Promise<Written> {
-    const bytes = messages.reduce((sum, { body, envelope }) => sum + body.length + envelope.length + MESSAGE_OVERHEAD_BYTES, 0);
-    if (!this.buffer.tryTake(messageType, bytes)) throw unavailable('Messages are arriving faster than the database stores them');
+    const bytes = messages.reduce(
+      (sum, { body, envelope }) => sum + body.length + envelope.length + MESSAGE_OVERHEAD_BYTES,
+      0,
+    );
+    if (!this.buffer.tryTake(messageType, bytes))
+      throw unavailable('Messages are arriving faster than the database stores them');
     try {
-      return await this.byType.submit(messageType, { messageType, messages, bytes, deadline: performance.now() + LOCK_DEADLINE_MS });
+      return await this.byType.submit(messageType, {
+        messageType,
+        messages,
+        bytes,
+        deadline: performance.now() + LOCK_DEADLINE_MS,
+      });
     } finally {
       this.buffer.giveBack(messageType, bytes);
     }
@@ -74,8 +89,14 @@ export class IntakeWriter {
   /** The type's intake lock then stays with the caller until its transaction ends. */
   async writeIn(manager: EntityManager, messageType: string, messages: NewMessage[]): Promise<Written> {
     const notification = this.wakeUps.payloadForAll(messageType);
-    const statement = publishStatement([{ messageType, requests: [messages], lockWaitMs: LOCK_DEADLINE_MS, notification }]);
-    const [{ outcomes: [outcome] }] = await manager.query<[PublishRow]>(...statement);
+    const statement = publishStatement([
+      { messageType, requests: [messages], lockWaitMs: LOCK_DEADLINE_MS, notification },
+    ]);
+    const [
+      {
+        outcomes: [outcome],
+      },
+    ] = await manager.query<[PublishRow]>(...statement);
     if (!outcome) throw queueBusy();
     // The embedded database has no listener. Its one connection runs this claim after the caller's commit.
     this.wakeUps.wakeHere(messageType);
@@ -85,9 +106,16 @@ export class IntakeWriter {
   private async writeType(requests: Request[]): Promise<Written[]> {
     const { messageType } = requests[0] as Request;
     const notification = requests.length === 1 ? this.wakeUps.payloadIfQuiet(messageType) : null;
-    const write = { messageType, requests: requests.map(({ messages }) => messages), lockWaitMs: 0, notification };
+    const write = {
+      messageType,
+      requests: requests.map(({ messages }) => messages),
+      lockWaitMs: 0,
+      notification,
+    };
     const bytes = requests.reduce((sum, request) => sum + request.bytes, 0);
-    const outcome = (await this.shared.submit({ write, bytes })) ?? (await this.writeWhenFree(write, (requests.at(-1) as Request).deadline));
+    const outcome =
+      (await this.shared.submit({ write, bytes })) ??
+      (await this.writeWhenFree(write, (requests.at(-1) as Request).deadline));
 
     if (outcome.stored && notification) this.wakeUps.wakeHere(messageType);
     else if (outcome.stored) this.wakeUps.send(messageType);
@@ -100,7 +128,9 @@ export class IntakeWriter {
     let outcome: WriteOutcome | null = null;
     if (this.queuedLockWaits < QUEUED_LOCK_WAITS_AT_ONCE) {
       this.queuedLockWaits++;
-      outcome = await this.writeAlone({ ...write, lockWaitMs: QUEUED_LOCK_WAIT_MS }).finally(() => this.queuedLockWaits--);
+      outcome = await this.writeAlone({ ...write, lockWaitMs: QUEUED_LOCK_WAIT_MS }).finally(
+        () => this.queuedLockWaits--,
+      );
     }
     while (!outcome) {
       if (performance.now() > deadline) throw queueBusy();

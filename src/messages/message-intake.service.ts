@@ -39,7 +39,10 @@ export class MessageIntakeService {
   }
 
   /** All are accepted, or none. */
-  async publishBatch(input: Origin & { messages: MessageInput[] }, { manager }: PublishContext = {}): Promise<BatchResult> {
+  async publishBatch(
+    input: Origin & { messages: MessageInput[] },
+    { manager }: PublishContext = {},
+  ): Promise<BatchResult> {
     checkObject('', input, ['messageType', 'sender', 'messages']);
     const { messageType, sender } = checkOrigin(input);
     if (checkList('messages', input.messages).length === 0) throw invalid('messages must not be empty');
@@ -48,7 +51,10 @@ export class MessageIntakeService {
       return checkMessage(messageType, sender, message, `messages[${index}].`);
     });
     if (messages.reduce((bytes, { body }) => bytes + body.length, 0) > LIMITS.batchBytes) {
-      throw new WeirException('too_large', `The bodies of a batch must together be at most ${LIMITS.batchBytes} bytes`);
+      throw new WeirException(
+        'too_large',
+        `The bodies of a batch must together be at most ${LIMITS.batchBytes} bytes`,
+      );
     }
 
     const originals = firstWithSameKey(messages);
@@ -57,14 +63,25 @@ export class MessageIntakeService {
   }
 
   /** Resolves to the clients that missed the messages. One that turns out to be a repeat takes the first one's id. */
-  private async accept(messageType: string, messages: NewMessage[], manager: EntityManager | undefined, batch?: NewMessage[]): Promise<string[] | undefined> {
-    const { outcome, verdict } = await (manager ? this.writer.writeIn(manager, messageType, messages) : this.writer.write(messageType, messages));
+  private async accept(
+    messageType: string,
+    messages: NewMessage[],
+    manager: EntityManager | undefined,
+    batch?: NewMessage[],
+  ): Promise<string[] | undefined> {
+    const { outcome, verdict } = await (manager
+      ? this.writer.writeIn(manager, messageType, messages)
+      : this.writer.write(messageType, messages));
     if (!verdict) return undefined;
-    if ('conflictAt' in verdict) throw keyConflict(batch?.indexOf(messages[verdict.conflictAt] as NewMessage));
+    if ('conflictAt' in verdict)
+      throw keyConflict(batch?.indexOf(messages[verdict.conflictAt] as NewMessage));
     if ('full' in verdict) {
       const full = outcome.queues
         .filter(({ number }) => verdict.full.includes(number))
-        .map((queue) => ({ ...queue, queueLength: verdict.lengths[verdict.full.indexOf(queue.number)] as number }));
+        .map((queue) => ({
+          ...queue,
+          queueLength: verdict.lengths[verdict.full.indexOf(queue.number)] as number,
+        }));
       this.guard.check(messageType, verdict.incoming, full, outcome.subscribers);
       throw new Error('The database refused a message that the queue bound allows');
     }

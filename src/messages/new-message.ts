@@ -31,21 +31,46 @@ const HEADER_TEXT = /^[\t\x20-\x7e\x80-\xff]+$/;
 const DIGEST_HEX_DIGITS = 32;
 
 /** `prefix` places the message in a batch, as in `messages[3].`. */
-export function checkMessage(messageType: string, sender: string, input: MessageInput, prefix = ''): NewMessage {
+export function checkMessage(
+  messageType: string,
+  sender: string,
+  input: MessageInput,
+  prefix = '',
+): NewMessage {
   const body = checkBody(`${prefix}body`, input.body);
   const priority = optionalInteger(`${prefix}priority`, input.priority, 0, LIMITS.priority) ?? 0;
   const delayMs = optionalInteger(`${prefix}delayMs`, input.delayMs, 0, LIMITS.delayMs) ?? 0;
   const { contentType = DEFAULT_CONTENT_TYPE, idempotencyKey } = input;
-  if (typeof contentType !== 'string' || contentType.length > LIMITS.contentTypeLength || !HEADER_TEXT.test(contentType)) {
-    throw invalid(`${prefix}contentType must be a header value of 1 to ${LIMITS.contentTypeLength} characters`);
+  if (
+    typeof contentType !== 'string' ||
+    contentType.length > LIMITS.contentTypeLength ||
+    !HEADER_TEXT.test(contentType)
+  ) {
+    throw invalid(
+      `${prefix}contentType must be a header value of 1 to ${LIMITS.contentTypeLength} characters`,
+    );
   }
   const tags = input.tags === undefined ? undefined : checkTags(`${prefix}tags`, input.tags);
   const envelope = JSON.stringify({ sender, contentType, tags } satisfies Envelope);
-  const message: NewMessage = { id: randomUUID(), lane: laneOf(priority, delayMs > 0), delayMs, envelope, body, key: null, fingerprint: null };
+  const message: NewMessage = {
+    id: randomUUID(),
+    lane: laneOf(priority, delayMs > 0),
+    delayMs,
+    envelope,
+    body,
+    key: null,
+    fingerprint: null,
+  };
   if (idempotencyKey === undefined) return message;
 
-  if (!isText(idempotencyKey) || idempotencyKey.length < 1 || idempotencyKey.length > LIMITS.idempotencyKeyLength) {
-    throw invalid(`${prefix}idempotencyKey must be a string of 1 to ${LIMITS.idempotencyKeyLength} characters`);
+  if (
+    !isText(idempotencyKey) ||
+    idempotencyKey.length < 1 ||
+    idempotencyKey.length > LIMITS.idempotencyKeyLength
+  ) {
+    throw invalid(
+      `${prefix}idempotencyKey must be a string of 1 to ${LIMITS.idempotencyKeyLength} characters`,
+    );
   }
   message.key = hash('sha256', `${sender}/${idempotencyKey}`).slice(0, DIGEST_HEX_DIGITS);
   message.fingerprint = createHash('sha256')
@@ -81,5 +106,7 @@ function checkTags(field: string, value: unknown): Tags | undefined {
     bytes += Buffer.byteLength(name) + Buffer.byteLength(text);
   }
   if (bytes > LIMITS.tagBytes) throw invalid(`${field} must together be at most ${LIMITS.tagBytes} bytes`);
-  return tags.length === 0 ? undefined : (Object.fromEntries(tags.sort(([a], [b]) => (a < b ? -1 : 1))) as Tags);
+  return tags.length === 0
+    ? undefined
+    : (Object.fromEntries(tags.sort(([a], [b]) => (a < b ? -1 : 1))) as Tags);
 }

@@ -13,7 +13,14 @@ const IDEMPOTENCY_KEY = new RegExp(`^[\\x20-\\x7e]{1,${LIMITS.idempotencyKeyLeng
 
 export const PUBLISH_QUERY = ['priority', 'delayMs', TAG_PREFIX];
 
-export function messageIn({ ref, caller, body, contentType, query, request }: ApiCall): Origin & MessageInput {
+export function messageIn({
+  ref,
+  caller,
+  body,
+  contentType,
+  query,
+  request,
+}: ApiCall): Origin & MessageInput {
   return {
     messageType: ref.messageType,
     sender: caller.name,
@@ -42,7 +49,8 @@ export function batchIn(call: ApiCall): Origin & { messages: MessageInput[] } {
 function withDecodedBody(path: string, item: unknown): MessageInput {
   const fields = checkObject(path, item);
   if (fields.bodyBase64 === undefined) {
-    if (typeof fields.body !== 'string') throw invalid(`${path}.body must be a string, unless there is a bodyBase64`);
+    if (typeof fields.body !== 'string')
+      throw invalid(`${path}.body must be a string, unless there is a bodyBase64`);
     return item as MessageInput;
   }
   const { bodyBase64: encoded, ...options } = fields;
@@ -63,6 +71,7 @@ function tagsIn(options: [string, string][]): Tags {
 function idempotencyKeyIn(header: string | undefined): string | undefined {
   if (header === undefined) return undefined;
   const key = QUOTED.exec(header)?.[1]?.replaceAll(/\\(.)/g, '$1') ?? header;
-  if (!IDEMPOTENCY_KEY.test(key)) throw invalid(`Idempotency-Key must be 1 to ${LIMITS.idempotencyKeyLength} printable ASCII characters`);
+  if (!IDEMPOTENCY_KEY.test(key))
+    throw invalid(`Idempotency-Key must be 1 to ${LIMITS.idempotencyKeyLength} printable ASCII characters`);
   return key;
 }

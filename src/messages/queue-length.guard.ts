@@ -30,7 +30,8 @@ export class QueueLengthGuard {
 
   /** Throws unless `incoming` messages may be accepted. `subscribers` also counts the queues that have no bound. */
   check(messageType: string, incoming: number, queues: BoundedQueue[], subscribers = queues.length): void {
-    if (subscribers === 0) throw new WeirException('no_subscribers', `Nobody subscribes to ${quote(messageType)}`);
+    if (subscribers === 0)
+      throw new WeirException('no_subscribers', `Nobody subscribes to ${quote(messageType)}`);
     const full = queues.filter(({ queueLength, maxQueueLength }) => queueLength + incoming > maxQueueLength);
     const tooSmall = ({ maxQueueLength }: BoundedQueue): boolean => incoming > maxQueueLength;
 
@@ -48,7 +49,10 @@ export class QueueLengthGuard {
       throw new WeirException('never_fits', detail, { messageType, client, maxQueueLength });
     }
     const retryAfterMs = estimateWaitMs(blamed, incoming);
-    throw new QueueOverflowException({ messageType, client, maxQueueLength, retryAfterMs }, this.options.locale);
+    throw new QueueOverflowException(
+      { messageType, client, maxQueueLength, retryAfterMs },
+      this.options.locale,
+    );
   }
 }
 

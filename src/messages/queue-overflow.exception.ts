@@ -10,8 +10,10 @@ export interface Overflow {
 }
 
 const TEXT: Record<Locale, (overflow: Overflow) => string> = {
-  ru: ({ messageType, client }) => `Очередь сообщений типа ${messageType} для клиента ${client} переполнена, повторите отправку позже`,
-  en: ({ messageType, client }) => `The queue of ${messageType} messages for client ${client} is full, send again later`,
+  ru: ({ messageType, client }) =>
+    `Очередь сообщений типа ${messageType} для клиента ${client} переполнена, повторите отправку позже`,
+  en: ({ messageType, client }) =>
+    `The queue of ${messageType} messages for client ${client} is full, send again later`,
 };
 
 export class QueueOverflowException extends WeirException implements Overflow {

@@ -27,15 +27,29 @@ export function messageReader(messageType: string): (row: MessageRow) => StoredM
   let publishedAt: string;
   return (row) => {
     if (row.envelope !== previous?.envelope) envelope = JSON.parse(row.envelope) as Envelope;
-    if (row.published_at !== previous?.published_at) publishedAt = new Date(Number(row.published_at)).toISOString();
+    if (row.published_at !== previous?.published_at)
+      publishedAt = new Date(Number(row.published_at)).toISOString();
     previous = row;
     const { sender, contentType, tags } = envelope;
     const priority = priorityAt(Number(row.position));
-    return { id: row.id, messageType, sender, contentType, tags: { ...tags }, priority, publishedAt, body: row.body };
+    return {
+      id: row.id,
+      messageType,
+      sender,
+      contentType,
+      tags: { ...tags },
+      priority,
+      publishedAt,
+      body: row.body,
+    };
   };
 }
 
-export function withJsonBody<Message extends StoredMessage>(message: Message): Omit<Message, 'body'> & JsonBody {
+export function withJsonBody<Message extends StoredMessage>(
+  message: Message,
+): Omit<Message, 'body'> & JsonBody {
   const { body } = message;
-  return isUtf8(body) ? { ...message, body: body.toString() } : { ...message, body: undefined, bodyBase64: body.toString('base64') };
+  return isUtf8(body)
+    ? { ...message, body: body.toString() }
+    : { ...message, body: undefined, bodyBase64: body.toString('base64') };
 }

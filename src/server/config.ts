@@ -25,12 +25,16 @@ const NAMED_RANGES = ['loopback', 'linklocal', 'uniquelocal'];
 export function readConfig(environment: NodeJS.ProcessEnv): ServerConfig {
   const read = (name: string): string | undefined => environment[name]?.trim() || undefined;
   const port = read('PORT') ?? '3000';
-  if (!/^\d+$/.test(port) || Number(port) > 65535) throw new Error('PORT must be a whole number from 0 to 65535');
+  if (!/^\d+$/.test(port) || Number(port) > 65535)
+    throw new Error('PORT must be a whole number from 0 to 65535');
   const logLevel = read('WEIR_LOG_LEVEL') ?? 'info';
-  if (!LOG_LEVELS.includes(logLevel)) throw new Error(`WEIR_LOG_LEVEL must be one of ${LOG_LEVELS.join(', ')}`);
+  if (!LOG_LEVELS.includes(logLevel))
+    throw new Error(`WEIR_LOG_LEVEL must be one of ${LOG_LEVELS.join(', ')}`);
   const trustProxy = read('WEIR_TRUST_PROXY')?.split(/\s*,\s*/) ?? [];
   if (!trustProxy.every(isAddressRange)) {
-    throw new Error(`WEIR_TRUST_PROXY must be addresses, CIDR ranges or ${NAMED_RANGES.join(', ')}, separated by commas`);
+    throw new Error(
+      `WEIR_TRUST_PROXY must be addresses, CIDR ranges or ${NAMED_RANGES.join(', ')}, separated by commas`,
+    );
   }
 
   const databaseUrl = read('DATABASE_URL');
@@ -53,5 +57,7 @@ export function readConfig(environment: NodeJS.ProcessEnv): ServerConfig {
 function isAddressRange(text: string): boolean {
   const [, address = '', bits = '1'] = /^([^/]+)(?:\/(\d+))?$/.exec(text) ?? [];
   const maxBits = { 4: 32, 6: 128 }[isIP(address)];
-  return NAMED_RANGES.includes(text) || (maxBits !== undefined && Number(bits) >= 1 && Number(bits) <= maxBits);
+  return (
+    NAMED_RANGES.includes(text) || (maxBits !== undefined && Number(bits) >= 1 && Number(bits) <= maxBits)
+  );
 }

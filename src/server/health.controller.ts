@@ -5,7 +5,9 @@ import { Database } from '../database/database.js';
 @Controller('health')
 export class HealthController {
   /** The route is open, so however many ask, it costs the database one query at a time. */
-  private readonly pings = new Coalescer<void, void>({ run: () => this.database.query('select where false') });
+  private readonly pings = new Coalescer<void, void>({
+    run: () => this.database.query('select where false'),
+  });
 
   constructor(private readonly database: Database) {}
 

@@ -4,18 +4,24 @@ import pretty from 'pino-pretty';
 
 /** JSON lines, or plain ones on a terminal. */
 export function createLogger(level: string): Logger {
-  const options = { level, formatters: { level: (label: string) => ({ level: label }) }, timestamp: pino.stdTimeFunctions.isoTime };
+  const options = {
+    level,
+    formatters: { level: (label: string) => ({ level: label }) },
+    timestamp: pino.stdTimeFunctions.isoTime,
+  };
   return process.stdout.isTTY ? pino(options, pretty({ ignore: 'pid,hostname', sync: true })) : pino(options);
 }
 
 /** Nest passes the logger's name last. Its own chatter about modules and routes is debug. */
 export function nestLogger(logger: Logger): LoggerService {
   return {
-    log: (message: unknown, ...rest: unknown[]) => logger[rest.at(-1) === 'Weir' ? 'info' : 'debug'](String(message)),
+    log: (message: unknown, ...rest: unknown[]) =>
+      logger[rest.at(-1) === 'Weir' ? 'info' : 'debug'](String(message)),
     warn: (message: unknown) => logger.warn(String(message)),
     error: (message: unknown, ...rest: unknown[]) => {
       // A failed start is reported by the command, in one line.
-      if (rest.at(-1) !== 'ExceptionHandler') logger.error({ stack: rest.length > 1 ? rest[0] : undefined }, String(message));
+      if (rest.at(-1) !== 'ExceptionHandler')
+        logger.error({ stack: rest.length > 1 ? rest[0] : undefined }, String(message));
     },
   };
 }

@@ -15,5 +15,8 @@ export function pathOf({ client, messageType }: SubscriptionRef): string {
 }
 
 export function noSuchSubscription({ client, messageType }: SubscriptionRef): WeirException {
-  return new WeirException('not_found', `The client ${quote(client)} has no subscription to ${quote(messageType)}`);
+  return new WeirException(
+    'not_found',
+    `The client ${quote(client)} has no subscription to ${quote(messageType)}`,
+  );
 }

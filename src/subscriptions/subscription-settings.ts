@@ -20,7 +20,9 @@ class WebhookRules implements WebhookSetting {
   url!: string;
 
   @MayBeOmitted()
-  @Matches(/^whsec_[A-Za-z0-9+/]{22,172}={0,2}$/, { message: 'secret must be whsec_ and then 16 to 128 bytes in base64' })
+  @Matches(/^whsec_[A-Za-z0-9+/]{22,172}={0,2}$/, {
+    message: 'secret must be whsec_ and then 16 to 128 bytes in base64',
+  })
   secret?: string;
 
   @MayBeOmitted()
@@ -74,7 +76,8 @@ class SubscriptionRules implements SettingsChange {
 
 export function checkSettingsChange(value: unknown): SettingsChange {
   const change = checkSettings(SubscriptionRules, value);
-  if (change.rateLimit !== undefined && change.rateLimit !== null) change.rateLimit = checkRateLimit(RateLimitRules, change.rateLimit);
+  if (change.rateLimit !== undefined && change.rateLimit !== null)
+    change.rateLimit = checkRateLimit(RateLimitRules, change.rateLimit);
   if (change.webhook !== undefined && change.webhook !== null) change.webhook = checkWebhook(change.webhook);
   return change;
 }
@@ -82,17 +85,28 @@ export function checkSettingsChange(value: unknown): SettingsChange {
 function checkWebhook(value: unknown): WebhookSetting {
   const webhook = checkSettings(WebhookRules, value, 'webhook');
   const url = /[\s\p{Cc}\p{Cs}]/u.test(webhook.url) ? null : URL.parse(webhook.url);
-  if (url?.protocol !== 'http:' && url?.protocol !== 'https:') throw invalid('webhook.url must be an http or https URL');
+  if (url?.protocol !== 'http:' && url?.protocol !== 'https:')
+    throw invalid('webhook.url must be an http or https URL');
   if (url.username || url.password) throw invalid('webhook.url must not hold a user name or password');
   if (isForbiddenAddress(url.hostname)) throw invalid('webhook.url must not be a link-local address');
   return webhook;
 }
 
 /** `base` holds what an omitted setting becomes. `knownSecret` is kept unless the change has its own. */
-export function applyChange(base: StoredSettings, change: SettingsChange, knownSecret: string | undefined): StoredSettings {
+export function applyChange(
+  base: StoredSettings,
+  change: SettingsChange,
+  knownSecret: string | undefined,
+): StoredSettings {
   const settings = { ...base, ...change };
-  if (change.maxQueueLength !== undefined && change.restrictQueueLength === undefined && !base.restrictQueueLength) {
-    throw invalid('maxQueueLength has no effect while restrictQueueLength is false. Send restrictQueueLength too');
+  if (
+    change.maxQueueLength !== undefined &&
+    change.restrictQueueLength === undefined &&
+    !base.restrictQueueLength
+  ) {
+    throw invalid(
+      'maxQueueLength has no effect while restrictQueueLength is false. Send restrictQueueLength too',
+    );
   }
   const { webhook, maxConcurrency } = settings;
   if (!webhook) return { ...settings, webhook };

@@ -6,17 +6,28 @@ import type { Subscription } from './subscription.entity.js';
 /** At a high rate a permit is nearly always due, though receivers spend their time waiting for the next. */
 const JUST_RAN_OUT_MS = 100;
 
-export function viewOf(subscription: Subscription, status: QueueStatus, showSecret = false): SubscriptionView {
+export function viewOf(
+  subscription: Subscription,
+  status: QueueStatus,
+  showSecret = false,
+): SubscriptionView {
   const { id: _id, webhook, ...settings } = subscription;
   return {
     ...settings,
-    webhook: webhook && { url: webhook.url, timeoutMs: webhook.timeoutMs, ...(showSecret && { secret: webhook.secret }) },
+    webhook: webhook && {
+      url: webhook.url,
+      timeoutMs: webhook.timeoutMs,
+      ...(showSecret && { secret: webhook.secret }),
+    },
     ...status.figures,
     blockedBy: blockedBy(subscription, status),
   };
 }
 
-function blockedBy({ id, paused, maxConcurrency, rateLimit }: Subscription, status: QueueStatus): BlockedBy | null {
+function blockedBy(
+  { id, paused, maxConcurrency, rateLimit }: Subscription,
+  status: QueueStatus,
+): BlockedBy | null {
   const { now, ledger } = status;
   if (paused) return 'paused';
   if (status.suspended || status.retrying) return 'backoff';

@@ -17,7 +17,8 @@ export class SubscriptionsController {
   listSubscriptions(@Call() { caller, query }: ApiCall): Promise<Page<'subscriptions', SubscriptionView>> {
     const own = caller.role === 'client' ? caller.name : undefined;
     const client = query.get('client')?.normalize('NFC') ?? own;
-    if (own !== undefined && client !== own) throw new WeirException('forbidden', 'This key may list only its own subscriptions');
+    if (own !== undefined && client !== own)
+      throw new WeirException('forbidden', 'This key may list only its own subscriptions');
     return this.subscriptions.list({ ...pageOptions(query), client });
   }
 

@@ -45,7 +45,9 @@ export class SubscriptionsService {
     return view;
   }
 
-  async list(options: PageOptions & { client?: string } = {}): Promise<Page<'subscriptions', SubscriptionView>> {
+  async list(
+    options: PageOptions & { client?: string } = {},
+  ): Promise<Page<'subscriptions', SubscriptionView>> {
     const paging = new Paging(options, /^[^/\p{Cc}]+\/[^/\p{Cc}]+$/u);
     const client = options.client === undefined ? null : checkName('client', options.client);
     const views = await this.read(
@@ -75,7 +77,11 @@ export class SubscriptionsService {
     for (const ref of refs) this.wakeUps.send(pathOf(ref));
   }
 
-  private async save(given: SubscriptionRef, settings: unknown, mode: 'replace' | 'merge'): Promise<SubscriptionView> {
+  private async save(
+    given: SubscriptionRef,
+    settings: unknown,
+    mode: 'replace' | 'merge',
+  ): Promise<SubscriptionView> {
     const ref = checkRef(given);
     const change = checkSettingsChange(settings);
     const view = await this.database.transaction(async (manager) => {
@@ -84,8 +90,9 @@ export class SubscriptionsService {
       const before = await manager.findOneBy(Subscription, ref);
       if (!before && mode === 'merge') throw noSuchSubscription(ref);
 
-      const base = before && mode === 'merge' ? before : { ...DEFAULT_SETTINGS, paused: before?.paused ?? false };
-      const after = { ...ref, ...before, ...applyChange(base, change, before?.webhook?.secret) };
+      const base =
+        before && mode === 'merge' ? before : { ...DEFAULT_SETTINGS, paused: before?.paused ?? false };
+      const after = { id: before?.id, ...ref, ...applyChange(base, change, before?.webhook?.secret) };
       const saved = await manager.save(manager.create(Subscription, after));
       if (before) {
         const resumed = change.paused === false || saved.webhook?.url !== before.webhook?.url;
@@ -93,7 +100,10 @@ export class SubscriptionsService {
       } else {
         await manager.query('select weir.create_queue($1)', [saved.id]);
       }
-      const [{ status }] = await manager.query<[{ status: QueueStatus }]>('select weir.status($1) as status', [saved.id]);
+      const [{ status }] = await manager.query<[{ status: QueueStatus }]>(
+        'select weir.status($1) as status',
+        [saved.id],
+      );
       return viewOf(saved, status, !before?.webhook && !change.webhook?.secret);
     });
     this.wakeUps.send(pathOf(ref));
@@ -111,8 +121,14 @@ export class SubscriptionsService {
   }
 }
 
-async function lockSettings(manager: EntityManager, { client, messageType }: SubscriptionRef): Promise<number | null> {
-  const [{ id }] = await manager.query<[{ id: number | null }]>('select weir.open_settings($1, $2) as id', [client, messageType]);
+async function lockSettings(
+  manager: EntityManager,
+  { client, messageType }: SubscriptionRef,
+): Promise<number | null> {
+  const [{ id }] = await manager.query<[{ id: number | null }]>('select weir.open_settings($1, $2) as id', [
+    client,
+    messageType,
+  ]);
   return id;
 }
 
@@ -120,7 +136,13 @@ async function lockSettings(manager: EntityManager, { client, messageType }: Sub
 async function deleteQueue(manager: EntityManager, ref: SubscriptionRef, force: boolean): Promise<boolean> {
   const id = await lockSettings(manager, ref);
   if (id === null) return false;
-  const [{ held }] = await manager.query<[{ held: string }]>('select weir.delete_queue($1, $2) as held', [id, force]);
+  const [{ held }] = await manager.query<[{ held: string }]>('select weir.delete_queue($1, $2) as held', [
+    id,
+    force,
+  ]);
   if (held === '0') return true;
-  throw new WeirException('conflict', `The subscription ${quote(pathOf(ref))} still holds messages (${held}). Drain it, or delete it with force`);
+  throw new WeirException(
+    'conflict',
+    `The subscription ${quote(pathOf(ref))} still holds messages (${held}). Drain it, or delete it with force`,
+  );
 }

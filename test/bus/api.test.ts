@@ -9,4 +9,13 @@ import { receivingSuite } from './suites/receiving.ts';
 import { subscriptionsSuite } from './suites/subscriptions.ts';
 
 // One file, so that the embedded database is made only once.
-onBothDatabases(clientsSuite, subscriptionsSuite, publishingSuite, boundSuite, receivingSuite, backlogSuite, deliveryLimitsSuite, badInputSuite);
+onBothDatabases(
+  clientsSuite,
+  subscriptionsSuite,
+  publishingSuite,
+  boundSuite,
+  receivingSuite,
+  backlogSuite,
+  deliveryLimitsSuite,
+  badInputSuite,
+);

@@ -13,13 +13,15 @@ export const times = (count, make) => Array.from({ length: count }, (_, index) =
 
 /** supertest on a running server, with a key. */
 export function api(url, key = ADMIN_KEY) {
-  const method = (name) => (path) => supertest(url)[name](path).agent(connections).auth(key, { type: 'bearer' });
+  const method = (name) => (path) =>
+    supertest(url)[name](path).agent(connections).auth(key, { type: 'bearer' });
   return Object.fromEntries(['get', 'post', 'put', 'patch', 'delete'].map((name) => [name, method(name)]));
 }
 
 async function bodyOf(request, status = 200) {
   const response = await request;
-  if (response.status !== status) throw new Error(`Expected ${status}, got ${response.status}: ${response.text}`);
+  if (response.status !== status)
+    throw new Error(`Expected ${status}, got ${response.status}: ${response.text}`);
   return response.body;
 }
 
@@ -28,7 +30,8 @@ export function queueOn(http, client, type) {
   const path = `/v1/subscriptions/${encodeURIComponent(client)}/${encodeURIComponent(type)}`;
   const publishPath = `/v1/messages/${encodeURIComponent(type)}`;
   const post = (action, body) => bodyOf(http.post(`${path}/${action}`).send(body));
-  const settle = (action) => (messages, options) => post(action, { receipts: receiptsOf(messages), ...options });
+  const settle = (action) => (messages, options) =>
+    post(action, { receipts: receiptsOf(messages), ...options });
   const queue = {
     client,
     type,
@@ -39,10 +42,12 @@ export function queueOn(http, client, type) {
     put: (settings) => bodyOf(http.put(path).send(settings)),
     patch: (settings) => bodyOf(http.patch(path).send(settings)),
     status: () => bodyOf(http.get(path)),
-    publish: (body = 'hello', query = {}) => http.post(publishPath).query(query).type('text/plain').send(body),
+    publish: (body = 'hello', query = {}) =>
+      http.post(publishPath).query(query).type('text/plain').send(body),
     batch: (messages) => http.post(`${publishPath}/batch`).send({ messages }),
     /** Publishes the bodies "0", "1", and so on, and returns their ids. */
-    fill: async (count, options) => (await bodyOf(queue.batch(times(count, (n) => ({ body: String(n), ...options }))), 202)).ids,
+    fill: async (count, options) =>
+      (await bodyOf(queue.batch(times(count, (n) => ({ body: String(n), ...options }))), 202)).ids,
     pull: async (options) => (await post('pull', options)).messages,
     ack: settle('ack'),
     nack: settle('nack'),
@@ -55,7 +60,8 @@ export function queueOn(http, client, type) {
     /** Pulls and acknowledges until nothing is ready. */
     async drain() {
       const all = [];
-      for (let messages; (messages = await queue.pull({ max: 1000 })).length > 0; all.push(...messages)) await queue.ack(messages);
+      for (let messages; (messages = await queue.pull({ max: 1000 })).length > 0; all.push(...messages))
+        await queue.ack(messages);
       return all;
     },
   };
@@ -82,4 +88,8 @@ export function busAt(url, adminKey = ADMIN_KEY) {
   };
 }
 
-export const bounded = (maxQueueLength, settings) => ({ restrictQueueLength: true, maxQueueLength, ...settings });
+export const bounded = (maxQueueLength, settings) => ({
+  restrictQueueLength: true,
+  maxQueueLength,
+  ...settings,
+});

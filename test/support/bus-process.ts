@@ -9,9 +9,13 @@ const CLI = resolve('dist/src/cli.js');
 
 /** The built `weir` command, with only the settings given. */
 export function spawnWeir(args, env = {}, { cwd = tmpdir(), nodeArgs = [] } = {}) {
-  const child = spawn(process.execPath, [...nodeArgs, CLI, ...args], { cwd, env: { PATH: process.env.PATH, ...env } });
+  const child = spawn(process.execPath, [...nodeArgs, CLI, ...args], {
+    cwd,
+    env: { PATH: process.env.PATH, ...env },
+  });
   const run = { child, stdout: '', stderr: '', exited: once(child, 'close').then(([code]) => code) };
-  for (const stream of ['stdout', 'stderr']) child[stream].setEncoding('utf8').on('data', (text) => (run[stream] += text));
+  for (const stream of ['stdout', 'stderr'])
+    child[stream].setEncoding('utf8').on('data', (text) => (run[stream] += text));
   return run;
 }
 

@@ -8,10 +8,20 @@ import { createDatabase, describeWithPostgres } from './postgres.ts';
 
 /** The server inside this process, on a free port. `options` are `WeirOptions`, with a `databaseUrl` or a `dataDir`. */
 export async function startBus(options, config = {}) {
-  const app = await createServer({ trustProxy: [], logLevel: 'silent', ...config, bus: { adminKey: ADMIN_KEY, ...options } });
+  const app = await createServer({
+    trustProxy: [],
+    logLevel: process.env.WEIR_LOG_LEVEL ?? 'silent',
+    ...config,
+    bus: { adminKey: ADMIN_KEY, ...options },
+  });
   await app.listen(0, '127.0.0.1');
   const database = app.get(Database);
-  return { ...busAt(await app.getUrl()), app, sql: (text, values) => database.query(text, values), stop: () => app.close() };
+  return {
+    ...busAt(await app.getUrl()),
+    app,
+    sql: (text, values) => database.query(text, values),
+    stop: () => app.close(),
+  };
 }
 
 /** Hooks that give the enclosing suite `count` instances on one new database. The objects are filled in `beforeAll`. */
@@ -21,7 +31,11 @@ export function useBuses(count, options = {}) {
   beforeAll(async () => {
     database = await createDatabase();
     const databaseUrl = database.url;
-    await Promise.all(buses.map(async (bus) => Object.assign(bus, await startBus({ databaseUrl, ...options }), { databaseUrl })));
+    await Promise.all(
+      buses.map(async (bus) =>
+        Object.assign(bus, await startBus({ databaseUrl, ...options }), { databaseUrl }),
+      ),
+    );
   });
   afterAll(async () => {
     await Promise.all(buses.map((bus) => bus.stop?.()));

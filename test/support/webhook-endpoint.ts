@@ -8,12 +8,19 @@ export async function startEndpoint(respond = () => 200, port = 0) {
   const handle = async (request, response) => {
     endpoint.mostOpen = Math.max(endpoint.mostOpen, ++endpoint.open);
     response.once('close', () => endpoint.open--);
-    const received = { at: Date.now(), url: request.url, headers: request.headers, body: await buffer(request) };
+    const received = {
+      at: Date.now(),
+      url: request.url,
+      headers: request.headers,
+      body: await buffer(request),
+    };
     endpoint.requests.push(received);
     const answer = await endpoint.respond(received, response);
     if (answer) response.writeHead(...[answer].flat()).end();
   };
-  const server = createServer((request, response) => void handle(request, response).catch(() => response.destroy()));
+  const server = createServer(
+    (request, response) => void handle(request, response).catch(() => response.destroy()),
+  );
   await once(server.listen(port, '127.0.0.1'), 'listening');
   endpoint.url = `http://127.0.0.1:${server.address().port}/hook`;
   endpoint.stop = () => {

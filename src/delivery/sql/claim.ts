@@ -203,7 +203,11 @@ export interface Claim {
   read(): Promise<LeasedRow[]>;
 }
 
-export async function claim(database: Database, ref: SubscriptionRef, request: ClaimRequest): Promise<Claim | undefined> {
+export async function claim(
+  database: Database,
+  ref: SubscriptionRef,
+  request: ClaimRequest,
+): Promise<Claim | undefined> {
   const { max, lease, leaseMs, forWebhook, offer } = request;
   const rows = await database.query<LeasedRow & { outcome: ClaimOutcome }>(
     'select * from weir.claim($1, $2, $3, $4, $5, $6, $7)',
@@ -212,6 +216,8 @@ export async function claim(database: Database, ref: SubscriptionRef, request: C
   const outcome = rows.shift()?.outcome;
   if (!outcome) return undefined;
   const read = async (): Promise<LeasedRow[]> =>
-    outcome.inline ? rows : database.query('select * from weir.read_lease($1, $2)', [outcome.subscription, lease]);
+    outcome.inline
+      ? rows
+      : database.query('select * from weir.read_lease($1, $2)', [outcome.subscription, lease]);
   return { outcome, read };
 }

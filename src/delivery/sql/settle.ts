@@ -73,7 +73,7 @@ declare
   wake boolean := false;
   changed boolean := false;
   o record;
-  lease record;
+  leased record;
   span int8range;
   part int8multirange;
   count bigint;
@@ -86,16 +86,16 @@ begin
     select * from json_to_recordset(p_orders) as (lease bigint, positions int8multirange, action text, ms bigint, reason text)
   loop
     order_held := '{}';
-    for lease in select ctid, * from weir.lease where id = o.lease loop
-      part := lease.positions * o.positions;
-      continue when lease.subscription <> sub.id or lease.expires_at <= now or isempty(part);
+    for leased in select ctid, * from weir.lease where id = o.lease loop
+      part := leased.positions * o.positions;
+      continue when leased.subscription <> sub.id or leased.expires_at <= now or isempty(part);
       changed := true;
       order_held := order_held + part;
       count := weir.count_positions(part);
-      if part = lease.positions then
-        delete from weir.lease where ctid = lease.ctid;
+      if part = leased.positions then
+        delete from weir.lease where ctid = leased.ctid;
       else
-        update weir.lease set positions = positions - part where ctid = lease.ctid;
+        update weir.lease set positions = positions - part where ctid = leased.ctid;
       end if;
 
       if o.action = 'ack' then
@@ -110,15 +110,15 @@ begin
       elsif o.action = 'extend' then
         expires := now + coalesce(o.ms, sub."leaseMs");
         insert into weir.lease (id, subscription, expires_at, attempt, positions)
-        values (o.lease, sub.id, expires, lease.attempt, part);
+        values (o.lease, sub.id, expires, leased.attempt, part);
         wake := wake or expires < state.next_expiry;
         state.next_expiry := least(state.next_expiry, expires);
       elsif o.action in ('nack', 'fail') then
-        state := weir.fail_attempt(sub, state, now, part, lease.attempt, o.ms, o.reason);
-        if o.action = 'fail' then state := weir.note_endpoint_failure(sub, state, now, lease.attempt, count); end if;
+        state := weir.fail_attempt(sub, state, now, part, leased.attempt, o.ms, o.reason);
+        if o.action = 'fail' then state := weir.note_endpoint_failure(sub, state, now, leased.attempt, count); end if;
         wake := true;
       else
-        state := weir.schedule(state, part, lease.attempt - 1, now, 0);
+        state := weir.schedule(state, part, leased.attempt - 1, now, 0);
         state.in_flight := state.in_flight - count;
         state.last_error := coalesce(o.reason, state.last_error);
         if o.action = 'defer' then state.suspended_until := greatest(state.suspended_until, now + o.ms); end if;

@@ -11,12 +11,17 @@ function refusal(host: string): Error {
 export function guardLookup(lookup: LookupFunction): LookupFunction {
   return (hostname, options, callback) =>
     lookup(hostname, options, (error, found, family) => {
-      const addresses = error ? [] : [found].flat().map((one: string | LookupAddress) => (typeof one === 'string' ? one : one.address));
+      const addresses = error
+        ? []
+        : [found].flat().map((one: string | LookupAddress) => (typeof one === 'string' ? one : one.address));
       callback(addresses.some(isForbiddenAddress) ? refusal(hostname) : error, found, family);
     });
 }
 
 /** An address in the URL itself is never looked up, so it is checked here. */
 export function guardConnector(connect: buildConnector.connector): buildConnector.connector {
-  return (options, callback) => (isForbiddenAddress(options.hostname) ? callback(refusal(options.hostname), null) : connect(options, callback));
+  return (options, callback) =>
+    isForbiddenAddress(options.hostname)
+      ? callback(refusal(options.hostname), null)
+      : connect(options, callback);
 }

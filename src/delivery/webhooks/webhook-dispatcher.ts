@@ -48,10 +48,18 @@ export class WebhookDispatcher implements OnApplicationBootstrap, OnModuleDestro
 
   /** A worker stops by itself when its webhook goes. */
   private async startWorkers(): Promise<void> {
-    const refs = await this.database.query<SubscriptionRef>('select client, "messageType" from weir.subscription where webhook is not null');
-    const running = new Set([...this.workers].filter((worker) => !worker.isStopping).map(({ ref }) => pathOf(ref)));
+    const refs = await this.database.query<SubscriptionRef>(
+      'select client, "messageType" from weir.subscription where webhook is not null',
+    );
+    const running = new Set(
+      [...this.workers].filter((worker) => !worker.isStopping).map(({ ref }) => pathOf(ref)),
+    );
     for (const ref of refs.filter((candidate) => !running.has(pathOf(candidate)))) {
-      const worker = new WebhookWorker(ref, { queues: this.queues, settler: this.settler, sender: this.sender });
+      const worker = new WebhookWorker(ref, {
+        queues: this.queues,
+        settler: this.settler,
+        sender: this.sender,
+      });
       this.workers.add(worker);
       void worker.done.then(() => this.workers.delete(worker));
     }

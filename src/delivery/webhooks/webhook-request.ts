@@ -4,7 +4,11 @@ import type { LeasedMessage } from '../pull-queue.js';
 const SECRET_PREFIX = 'whsec_';
 
 /** Signed as Standard Webhooks describes. Names and tags are percent-encoded, so any script fits in a header. */
-export function webhookHeaders(message: LeasedMessage, secret: string, nowMs: number): Record<string, string> {
+export function webhookHeaders(
+  message: LeasedMessage,
+  secret: string,
+  nowMs: number,
+): Record<string, string> {
   const timestamp = String(Math.floor(nowMs / 1000));
   const signature = createHmac('sha256', Buffer.from(secret.slice(SECRET_PREFIX.length), 'base64'))
     .update(`${message.id}.${timestamp}.`)

@@ -20,10 +20,18 @@ export class WebhookSender {
   });
 
   /** Aborting `cancel` with a `Verdict` as its reason ends the request with that verdict. */
-  async send(message: LeasedMessage, webhook: Required<WebhookSetting>, cancel: AbortController): Promise<Verdict> {
+  async send(
+    message: LeasedMessage,
+    webhook: Required<WebhookSetting>,
+    cancel: AbortController,
+  ): Promise<Verdict> {
     const { signal } = cancel;
     const { origin, pathname, search } = new URL(webhook.url);
-    const timeOut = (): void => cancel.abort({ action: 'fail', reason: `The webhook did not answer within ${webhook.timeoutMs} ms` } satisfies Verdict);
+    const timeOut = (): void =>
+      cancel.abort({
+        action: 'fail',
+        reason: `The webhook did not answer within ${webhook.timeoutMs} ms`,
+      } satisfies Verdict);
     const timer = setTimeout(timeOut, webhook.timeoutMs);
     try {
       const { statusCode, headers, body } = await this.agent.request({
@@ -42,7 +50,9 @@ export class WebhookSender {
       return verdict;
     } catch (error) {
       clearTimeout(timer);
-      return signal.aborted ? (signal.reason as Verdict) : { action: 'fail', reason: `The webhook request failed: ${describeError(error)}` };
+      return signal.aborted
+        ? (signal.reason as Verdict)
+        : { action: 'fail', reason: `The webhook request failed: ${describeError(error)}` };
     }
   }
 

@@ -49,13 +49,20 @@ export class WebhookWorker {
 
   private async run(): Promise<void> {
     const { signal } = this.stopping;
-    const pull = { max: LIMITS.batchMessages, waitMs: Infinity, leaseMs: undefined, forWebhook: true, signal };
+    const pull = {
+      max: LIMITS.batchMessages,
+      waitMs: Infinity,
+      leaseMs: undefined,
+      forWebhook: true,
+      signal,
+    };
     while (!signal.aborted) {
       try {
         const { messages, outcome } = await this.parts.queues.pull(this.ref, pull);
         if (!outcome?.webhook) break;
         for (const message of messages) this.start(message, outcome.webhook, outcome.leaseMs);
-        while (this.bytesInFlight > BYTES_IN_FLIGHT) await new Promise<void>((resolve) => (this.onProgress = resolve));
+        while (this.bytesInFlight > BYTES_IN_FLIGHT)
+          await new Promise<void>((resolve) => (this.onProgress = resolve));
       } catch (error) {
         if (isGone(error)) break;
         reportUnexpected(error);
@@ -81,7 +88,12 @@ export class WebhookWorker {
     this.inFlight.set(cancel, delivery);
   }
 
-  private async deliver(message: LeasedMessage, webhook: Required<WebhookSetting>, leaseMs: number, cancel: AbortController): Promise<void> {
+  private async deliver(
+    message: LeasedMessage,
+    webhook: Required<WebhookSetting>,
+    leaseMs: number,
+    cancel: AbortController,
+  ): Promise<void> {
     const settle = (verdict: Verdict) => this.parts.settler.settle(this.ref, [message.receipt], verdict);
     let leaseEndsAt = performance.now() + leaseMs;
     const renewalMs = leaseMs / 4;
@@ -89,14 +101,18 @@ export class WebhookWorker {
     const renewal = setInterval(() => {
       const askedAt = performance.now();
       if (askedAt + renewalMs > leaseEndsAt) return cancel.abort(RELEASE);
-      settle({ action: 'extend', ms: leaseMs }).then(({ settled }) => (settled ? (leaseEndsAt = askedAt + leaseMs) : cancel.abort(RELEASE)), reportUnexpected);
+      settle({ action: 'extend', ms: leaseMs }).then(
+        ({ settled }) => (settled ? (leaseEndsAt = askedAt + leaseMs) : cancel.abort(RELEASE)),
+        reportUnexpected,
+      );
     }, renewalMs);
     const verdict = await this.parts.sender.send(message, webhook, cancel);
     clearInterval(renewal);
 
     for (;;) {
       try {
-        return void (await settle(verdict));
+        await settle(verdict);
+        return;
       } catch (error) {
         reportUnexpected(error);
         if (isGone(error) || this.abandoned || performance.now() > leaseEndsAt) return;

@@ -43,7 +43,8 @@ function plainArray(values: (string | number | null)[]): string {
 
 function argumentsOf({ messageType, requests, lockWaitMs, notification }: TypeWrite): unknown[] {
   const messages = requests.flat();
-  const column = (field: 'id' | 'lane' | 'delayMs' | 'key' | 'fingerprint'): string => plainArray(messages.map((message) => message[field]));
+  const column = (field: 'id' | 'lane' | 'delayMs' | 'key' | 'fingerprint'): string =>
+    plainArray(messages.map((message) => message[field]));
   const keyed = messages.some(({ key }) => key !== null);
   return [
     messageType,
@@ -52,8 +53,14 @@ function argumentsOf({ messageType, requests, lockWaitMs, notification }: TypeWr
     plainArray(requests.map((request) => request.length)),
     column('id'),
     column('lane'),
-    binaryArray('text', messages.map(({ envelope }) => Buffer.from(envelope))),
-    binaryArray('bytea', messages.map(({ body }) => body)),
+    binaryArray(
+      'text',
+      messages.map(({ envelope }) => Buffer.from(envelope)),
+    ),
+    binaryArray(
+      'bytea',
+      messages.map(({ body }) => body),
+    ),
     messages.some(({ delayMs }) => delayMs > 0) ? column('delayMs') : null,
     keyed ? column('key') : null,
     keyed ? column('fingerprint') : null,
@@ -63,6 +70,11 @@ function argumentsOf({ messageType, requests, lockWaitMs, notification }: TypeWr
 /** One statement, and so one commit, for any number of types. It returns a `PublishRow`. */
 export function publishStatement(writes: TypeWrite[]): [text: string, values: unknown[]] {
   const values: unknown[] = [];
-  const calls = writes.map((write) => `weir.publish(${argumentsOf(write).map((value) => `$${values.push(value)}`).join()})`);
+  const calls = writes.map(
+    (write) =>
+      `weir.publish(${argumentsOf(write)
+        .map((value) => `$${values.push(value)}`)
+        .join()})`,
+  );
   return [`select array[${calls.join()}] as outcomes`, values];
 }

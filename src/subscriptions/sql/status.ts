@@ -45,19 +45,19 @@ begin
     select coalesce(range_agg(span), '{}') into leased from weir.lease, unnest(positions) span
     where subscription = state.subscription and expires_at >= state.next_expiry;
   end if;
-  for lane in 1..${2 * PRIORITY_LANES} loop
-    continue when intake.heads[lane] = 0;
-    base := lane * ${LANE_SPAN};
-    front := least(base + state.cursors[lane] + 1, lower(leased * multirange(int8range(base, base + ${LANE_SPAN}))));
+  for l in 1..${2 * PRIORITY_LANES} loop
+    continue when intake.heads[l] = 0;
+    base := l * ${LANE_SPAN};
+    front := least(base + state.cursors[l] + 1, lower(leased * multirange(int8range(base, base + ${LANE_SPAN}))));
     if state.next_due[weir.priority_lane(base)] is not null then
       front := least(front, (
         select position from weir.due
-        where subscription = state.subscription and position between base and base + intake.heads[lane]
+        where subscription = state.subscription and position between base and base + intake.heads[l]
         order by position limit 1));
     end if;
     oldest := least(oldest, (
       select published_at from weir.message
-      where subscription = state.subscription and position between front and base + intake.heads[lane]
+      where subscription = state.subscription and position between front and base + intake.heads[l]
       order by position limit 1));
   end loop;
   return oldest;

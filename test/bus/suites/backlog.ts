@@ -17,7 +17,11 @@ export const backlogSuite = (bus) =>
       await queue.fill(4);
       const first = await queue.peek({ limit: 2 });
       const second = await queue.peek({ limit: 2, after: first.next });
-      expect([bodiesOf(first.messages), bodiesOf(second.messages), second.next]).toEqual([['0', '1'], ['2', '3'], null]);
+      expect([bodiesOf(first.messages), bodiesOf(second.messages), second.next]).toEqual([
+        ['0', '1'],
+        ['2', '3'],
+        null,
+      ]);
       expect(first.messages[0].receipt).toBeUndefined();
       expect(await queue.status()).toMatchObject({ inFlight: 0 });
     });

@@ -15,7 +15,11 @@ export const badInputSuite = (bus) =>
     async function expectRefusal(request, named, status = 400) {
       const { body, headers } = await request;
       expect(headers['content-type']).toMatch(/^application\/problem\+json/);
-      expect(body).toMatchObject({ status, code: expect.any(String), detail: expect.stringContaining(named) });
+      expect(body).toMatchObject({
+        status,
+        code: expect.any(String),
+        detail: expect.stringContaining(named),
+      });
       expect(await queue.status()).toEqual(before);
     }
 
@@ -48,7 +52,9 @@ export const badInputSuite = (bus) =>
       [{ rateLimit: { limit: 1, maxWaitMs: -1 } }, 'rateLimit.maxWaitMs'],
     ])('client %j', (settings, named) => expectRefusal(bus.admin.put('/v1/clients/x').send(settings), named));
 
-    test.each(['*', 'a%2Fb', 'a%00', 'a%0A', 'x'.repeat(201)])('the name %s', (name) => expectRefusal(bus.admin.put(`/v1/subscriptions/a/${name}`), 'type'));
+    test.each(['*', 'a%2Fb', 'a%00', 'a%0A', 'x'.repeat(201)])('the name %s', (name) =>
+      expectRefusal(bus.admin.put(`/v1/subscriptions/a/${name}`), 'type'),
+    );
 
     test.each([
       ['priority=10', 'priority'],
@@ -61,7 +67,9 @@ export const badInputSuite = (bus) =>
       ['tag.a=%FF', '%FF'],
       [`tag.a=${'x'.repeat(4096)}`, 'tags'],
       [times(33, (n) => `tag.${n}=`).join('&'), 'tags'],
-    ])('publish options %#', (query, named) => expectRefusal(bus.admin.post(`${queue.publishPath}?${query}`), named));
+    ])('publish options %#', (query, named) =>
+      expectRefusal(bus.admin.post(`${queue.publishPath}?${query}`), named),
+    );
 
     test.each([
       [{}, 'messages[1].body'],
@@ -90,18 +98,40 @@ export const badInputSuite = (bus) =>
       ['redrive', { ids: ['1'] }, 'ids[0]'],
       ['purge', {}, 'what'],
       ['purge', { what: 'messages', ids: null }, 'ids'],
-    ])('%s %j', (action, body, named) => expectRefusal(bus.admin.post(`${queue.path}/${action}`).send(body), named));
+    ])('%s %j', (action, body, named) =>
+      expectRefusal(bus.admin.post(`${queue.path}/${action}`).send(body), named),
+    );
 
     test.each([
       ['a message past 1 MiB', () => queue.publish('x'.repeat(MIB + 1)), '1048576', 413],
-      ['the same in a batch', () => queue.batch([{ body: 'я'.repeat(MIB / 2 + 1) }]), 'messages[0].body', 413],
+      [
+        'the same in a batch',
+        () => queue.batch([{ body: 'я'.repeat(MIB / 2 + 1) }]),
+        'messages[0].body',
+        413,
+      ],
       ['a batch past 8 MiB', () => queue.batch(times(9, () => ({ body: 'x'.repeat(MIB) }))), '8388608', 413],
       ['a batch past 1,000 messages', () => queue.batch(times(1001, () => ({ body: '' }))), '1000', 413],
       ['an empty batch', () => queue.batch([]), 'messages', 400],
-      ['a key for a whole batch', () => queue.batch([{ body: '' }]).set('Idempotency-Key', 'k'), 'Idempotency-Key', 400],
+      [
+        'a key for a whole batch',
+        () => queue.batch([{ body: '' }]).set('Idempotency-Key', 'k'),
+        'Idempotency-Key',
+        400,
+      ],
       ['an empty key', () => queue.publish().set('Idempotency-Key', '""'), 'Idempotency-Key', 400],
-      ['a compressed message', () => queue.publish().set('Content-Encoding', 'gzip'), 'Content-Encoding', 415],
-      ['settings as a form', () => bus.admin.put(queue.path).type('form').send('paused=true'), 'application/json', 415],
+      [
+        'a compressed message',
+        () => queue.publish().set('Content-Encoding', 'gzip'),
+        'Content-Encoding',
+        415,
+      ],
+      [
+        'settings as a form',
+        () => bus.admin.put(queue.path).type('form').send('paused=true'),
+        'application/json',
+        415,
+      ],
       ['broken JSON', () => bus.admin.put(queue.path).type('json').send('{"paused":'), 'JSON', 400],
       ['a made-up cursor', () => bus.admin.get(`${queue.path}/messages?after=x`), 'after', 400],
       ['a doubtful force', () => bus.admin.delete(`${queue.path}?force=maybe`), 'force', 400],
@@ -111,6 +141,8 @@ export const badInputSuite = (bus) =>
 
     test('but JSON with a byte-order mark is fine', async () => {
       const { path } = await bus.subscribe();
-      expect((await bus.admin.put(path).type('json').send('\uFEFF{"paused": true}\r\n')).body.paused).toBe(true);
+      expect((await bus.admin.put(path).type('json').send('\uFEFF{"paused": true}\r\n')).body.paused).toBe(
+        true,
+      );
     });
   });

@@ -7,9 +7,16 @@ export const boundSuite = (bus) =>
     test('a full queue is a 429 with the exact text, until a message is acknowledged', async () => {
       const queue = await bus.subscribe(bounded(2));
       await queue.fill(2);
-      const response = await queue.publish().expect(429).expect('Content-Type', /^application\/problem\+json/);
+      const response = await queue
+        .publish()
+        .expect(429)
+        .expect('Content-Type', /^application\/problem\+json/);
       expect(response.body).toMatchObject({
-        status: 429, code: 'queue_overflow', messageType: queue.type, client: queue.client, maxQueueLength: 2,
+        status: 429,
+        code: 'queue_overflow',
+        messageType: queue.type,
+        client: queue.client,
+        maxQueueLength: 2,
         detail: `Очередь сообщений типа ${queue.type} для клиента ${queue.client} переполнена, повторите отправку позже`,
       });
       expect(Number(response.headers['retry-after'])).toBe(response.body.retryAfterMs / 1000);
@@ -50,7 +57,8 @@ export const boundSuite = (bus) =>
       const empty = await bus.subscribe({}, { type: full.type });
       const key = uniqueName('key');
       const send = () => full.publish().set('Idempotency-Key', key);
-      for (let tries = 0; tries < 3; tries++) expect((await send().expect(429)).body.client).toBe(full.client);
+      for (let tries = 0; tries < 3; tries++)
+        expect((await send().expect(429)).body.client).toBe(full.client);
       expect(await lengthsOf(empty)).toEqual([0]);
       await full.drain();
       await send().expect(202);
@@ -100,7 +108,7 @@ export const boundSuite = (bus) =>
       const queue = await bus.subscribe(bounded(10, { maxAttempts: 2, retryDelayMs: 0 }));
       const ids = [...(await queue.fill(5)), ...(await queue.fill(5, { delayMs: 1 }))];
       const stillFull = () => queue.publish().expect(429);
-      for (let failures = 0; failures < 20; ) {
+      for (let failures = 0; failures < 20;) {
         const leased = await queue.pull({ max: 10, waitMs: 5000 });
         await stillFull();
         failures += (await queue.nack(leased)).settled;

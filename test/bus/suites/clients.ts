@@ -5,7 +5,11 @@ export const clientsSuite = (bus) =>
   describe('clients and keys', () => {
     test('PUT resets what it omits and PATCH keeps it', async () => {
       const { path, name } = await bus.createClient({ canSend: ['A'], rateLimit: { limit: 5 } });
-      expect((await bus.admin.patch(path).send({ canSend: ['B', 'B'] })).body).toMatchObject({ name, canSend: ['B'], rateLimit: { limit: 5 } });
+      expect((await bus.admin.patch(path).send({ canSend: ['B', 'B'] })).body).toMatchObject({
+        name,
+        canSend: ['B'],
+        rateLimit: { limit: 5 },
+      });
       expect((await bus.admin.put(path).send({})).body).toMatchObject({ canSend: [], rateLimit: null });
       expect((await bus.admin.get(path)).body).toMatchObject({ canSend: [], rateLimit: null });
     });
@@ -13,7 +17,10 @@ export const clientsSuite = (bus) =>
     test('a key is shown once, stored hashed, and works as Bearer or Basic until revoked', async () => {
       const queue = await bus.subscribe();
       const { key, keyId, path, http } = await bus.createClient({ canSend: [queue.type] });
-      expect((await bus.admin.get(`${path}/keys`)).body).toEqual({ keys: [{ id: keyId, createdAt: expect.any(String) }], next: null });
+      expect((await bus.admin.get(`${path}/keys`)).body).toEqual({
+        keys: [{ id: keyId, createdAt: expect.any(String) }],
+        next: null,
+      });
       expect(JSON.stringify(await bus.sql('select * from weir.client_key'))).not.toContain(key);
 
       await http.post(queue.publishPath).expect(202);

@@ -31,22 +31,27 @@ export const deliveryLimitsSuite = (bus) =>
       expect(await pullUnblockedBy(queue, () => queue.patch({ maxConcurrency: 5 }))).toHaveLength(2);
     });
 
-    test.each(['fixed-window', 'token-bucket'])('%s: a claim pays only for what it got, retries included', async (algorithm) => {
-      const queue = await bus.subscribe({ rateLimit: { algorithm, limit: 5, intervalMs: HOUR } });
-      await queue.pull({ max: 100 });
-      await queue.fill(2);
-      await queue.nack(await queue.pull({ max: 100 }), { delayMs: 0 });
-      await queue.fill(10);
-      expect((await queue.pull({ max: 100 })).map(({ attempt }) => attempt)).toEqual([2, 2, 1]);
-      expect(await queue.pull()).toEqual([]);
-      expect(await queue.status()).toMatchObject({ blockedBy: 'rate', failed: 2 });
-    });
+    test.each(['fixed-window', 'token-bucket'])(
+      '%s: a claim pays only for what it got, retries included',
+      async (algorithm) => {
+        const queue = await bus.subscribe({ rateLimit: { algorithm, limit: 5, intervalMs: HOUR } });
+        await queue.pull({ max: 100 });
+        await queue.fill(2);
+        await queue.nack(await queue.pull({ max: 100 }), { delayMs: 0 });
+        await queue.fill(10);
+        expect((await queue.pull({ max: 100 })).map(({ attempt }) => attempt)).toEqual([2, 2, 1]);
+        expect(await queue.pull()).toEqual([]);
+        expect(await queue.status()).toMatchObject({ blockedBy: 'rate', failed: 2 });
+      },
+    );
 
     test('a changed rate applies at once, and remembers what was used', async () => {
       const queue = await bus.subscribe({ rateLimit: { limit: 2, intervalMs: HOUR } });
       await queue.fill(20);
       expect(await queue.pull({ max: 10 })).toHaveLength(2);
-      expect(await pullUnblockedBy(queue, () => queue.patch({ rateLimit: { limit: 5, intervalMs: HOUR } }))).toHaveLength(3);
+      expect(
+        await pullUnblockedBy(queue, () => queue.patch({ rateLimit: { limit: 5, intervalMs: HOUR } })),
+      ).toHaveLength(3);
       expect(await pullUnblockedBy(queue, () => queue.patch({ rateLimit: null }))).toHaveLength(10);
     });
 
@@ -55,7 +60,8 @@ export const deliveryLimitsSuite = (bus) =>
       await queue.fill(10);
       const startedAt = Date.now();
       const pulls = [];
-      for (let n = 0; n < 5; n++) pulls.push((await queue.pull({ max: 10, waitMs: 10_000 })).map(({ attempt }) => attempt));
+      for (let n = 0; n < 5; n++)
+        pulls.push((await queue.pull({ max: 10, waitMs: 10_000 })).map(({ attempt }) => attempt));
       expect(pulls).toEqual(times(5, () => [1, 1]));
       expect(Date.now() - startedAt).toBeGreaterThanOrEqual(1200);
     });

@@ -3,7 +3,8 @@ import { Sweeper } from '../../../src/delivery/sweeper.js';
 import { bodiesOf, bounded, times, uniqueName } from '../../support/api.ts';
 
 const MIB = 1024 * 1024;
-const bytesOf = ({ body, bodyBase64 }) => (body === undefined ? Buffer.from(bodyBase64, 'base64') : Buffer.from(body));
+const bytesOf = ({ body, bodyBase64 }) =>
+  body === undefined ? Buffer.from(bodyBase64, 'base64') : Buffer.from(body);
 const keyed = (queue, key, body = 'hello') => queue.publish(body).set('Idempotency-Key', key);
 
 export const publishingSuite = (bus) =>
@@ -11,14 +12,26 @@ export const publishingSuite = (bus) =>
     test('every subscriber gets the message, with its metadata', async () => {
       const one = await bus.subscribe();
       const other = await bus.subscribe({}, { type: one.type });
-      const { body } = await one.publish('hi', { priority: 3, 'tag.region': 'Юг & co', 'tag.__proto__': 'x' }).expect(202);
+      const { body } = await one
+        .publish('hi', { priority: 3, 'tag.region': 'Юг & co', 'tag.__proto__': 'x' })
+        .expect(202);
       expect(Object.keys(body)).toEqual(['id']);
       for (const queue of [one, other]) {
         const [{ tags, ...message }] = await queue.pull();
-        expect(Object.entries(tags)).toEqual([['__proto__', 'x'], ['region', 'Юг & co']]);
+        expect(Object.entries(tags)).toEqual([
+          ['__proto__', 'x'],
+          ['region', 'Юг & co'],
+        ]);
         expect(message).toEqual({
-          id: body.id, receipt: expect.any(String), attempt: 1, messageType: one.type, sender: 'admin',
-          contentType: 'text/plain', body: 'hi', priority: 3, publishedAt: expect.stringMatching(/^\d{4}-.*Z$/),
+          id: body.id,
+          receipt: expect.any(String),
+          attempt: 1,
+          messageType: one.type,
+          sender: 'admin',
+          contentType: 'text/plain',
+          body: 'hi',
+          priority: 3,
+          publishedAt: expect.stringMatching(/^\d{4}-.*Z$/),
         });
       }
     });
@@ -28,7 +41,11 @@ export const publishingSuite = (bus) =>
     });
 
     test.each([
-      ['JSON that parsing would alter', 'application/json', Buffer.from('{"id":1152921506151679042,"p":1.10}')],
+      [
+        'JSON that parsing would alter',
+        'application/json',
+        Buffer.from('{"id":1152921506151679042,"p":1.10}'),
+      ],
       ['broken JSON', 'application/json', Buffer.from('{')],
       ['a form', 'application/x-www-form-urlencoded', Buffer.from('a=%zz&a=+')],
       ['a byte-order mark, NUL and CRLF', 'text/plain; charset=utf-8', Buffer.from('\uFEFFa\0\r\n')],
@@ -38,16 +55,31 @@ export const publishingSuite = (bus) =>
       ['the largest message', 'application/octet-stream', randomBytes(MIB)],
     ])('%s arrives byte for byte', async (_title, contentType, bytes) => {
       const queue = await bus.subscribe();
-      await bus.admin.post(queue.publishPath).set('Content-Type', contentType).serialize((raw) => raw).send(bytes).expect(202);
+      await bus.admin
+        .post(queue.publishPath)
+        .set('Content-Type', contentType)
+        .serialize((raw) => raw)
+        .send(bytes)
+        .expect(202);
       await queue.batch([{ bodyBase64: bytes.toString('base64'), contentType }]).expect(202);
       const messages = await queue.pull({ max: 2 });
-      expect(messages.map((message) => [message.contentType, bytesOf(message).equals(bytes)])).toEqual(times(2, () => [contentType, true]));
+      expect(messages.map((message) => [message.contentType, bytesOf(message).equals(bytes)])).toEqual(
+        times(2, () => [contentType, true]),
+      );
     });
 
     test('higher priorities go first, and each keeps its order', async () => {
       const queue = await bus.subscribe();
-      await queue.batch([0, 9, 5, 0, 9].map((priority, n) => ({ body: `${priority}.${n}`, priority }))).expect(202);
-      expect(bodiesOf([...(await queue.pull()), ...(await queue.pull({ max: 9 }))])).toEqual(['9.1', '9.4', '5.2', '0.0', '0.3']);
+      await queue
+        .batch([0, 9, 5, 0, 9].map((priority, n) => ({ body: `${priority}.${n}`, priority })))
+        .expect(202);
+      expect(bodiesOf([...(await queue.pull()), ...(await queue.pull({ max: 9 }))])).toEqual([
+        '9.1',
+        '9.4',
+        '5.2',
+        '0.0',
+        '0.3',
+      ]);
     });
 
     test('a delayed message counts at once, holds nothing up, and is not delivered early', async () => {
@@ -58,7 +90,9 @@ export const publishingSuite = (bus) =>
       await queue.publish('now');
       expect(bodiesOf(await queue.pull({ max: 9 }))).toEqual(['now']);
       expect(await queue.status()).toMatchObject({ queueLength: 3, blockedBy: null });
-      expect(await queue.pull({ max: 9, waitMs: 10_000 })).toMatchObject([{ body: 'later', attempt: 1, priority: 4 }]);
+      expect(await queue.pull({ max: 9, waitMs: 10_000 })).toMatchObject([
+        { body: 'later', attempt: 1, priority: 4 },
+      ]);
       expect(Date.now() - sentAt).toBeGreaterThanOrEqual(1000);
     });
 
@@ -79,7 +113,9 @@ export const publishingSuite = (bus) =>
       test('parallel repeats, quoted or bare, store one message', async () => {
         const queue = await bus.subscribe();
         const key = uniqueName('key');
-        const responses = await Promise.all(times(20, (n) => keyed(queue, n % 2 ? key : `"${key}"`).expect(202)));
+        const responses = await Promise.all(
+          times(20, (n) => keyed(queue, n % 2 ? key : `"${key}"`).expect(202)),
+        );
         expect(new Set(responses.map(({ body }) => body.id)).size).toBe(1);
         expect(await queue.drain()).toMatchObject([{ id: responses[0].body.id }]);
       });
@@ -98,7 +134,11 @@ export const publishingSuite = (bus) =>
         const [queue, other] = [await bus.subscribe(), await bus.subscribe()];
         const key = uniqueName('key');
         await keyed(queue, key).expect(202);
-        for (const request of [keyed(queue, key, 'other'), keyed(queue, key).query({ priority: 1 }), keyed(other, key)]) {
+        for (const request of [
+          keyed(queue, key, 'other'),
+          keyed(queue, key).query({ priority: 1 }),
+          keyed(other, key),
+        ]) {
           expect((await request.expect(422)).body.code).toBe('idempotency_conflict');
         }
         await keyed(queue.via((await bus.createClient({ canSend: ['*'] })).http), key).expect(202);
@@ -129,7 +169,10 @@ export const publishingSuite = (bus) =>
         const key = uniqueName('key');
         const { id } = (await keyed(queue, key)).body;
         const idAfter = async (minutes) => {
-          await bus.sql('update weir.idempotency set accepted_at = accepted_at - $1 where message_id = $2', [minutes * 60_000, id]);
+          await bus.sql('update weir.idempotency set accepted_at = accepted_at - $1 where message_id = $2', [
+            minutes * 60_000,
+            id,
+          ]);
           await bus.app.get(Sweeper).tidy();
           return (await keyed(queue, key)).body.id;
         };

@@ -6,8 +6,15 @@ export const receivingSuite = (bus) =>
     test('parallel pulls never share a message', async () => {
       const queue = await bus.subscribe();
       const ids = await queue.fill(50);
-      const pulls = await Promise.all(times(30, (n) => queue.pull({ max: 1 + (n % 3), leaseMs: 60_000 + (n % 2) })));
-      expect(pulls.flat().map(({ id }) => id).toSorted()).toEqual(ids.toSorted());
+      const pulls = await Promise.all(
+        times(30, (n) => queue.pull({ max: 1 + (n % 3), leaseMs: 60_000 + (n % 2) })),
+      );
+      expect(
+        pulls
+          .flat()
+          .map(({ id }) => id)
+          .toSorted(),
+      ).toEqual(ids.toSorted());
     });
 
     test('part of a pull can be acknowledged, each receipt once', async () => {
@@ -44,7 +51,9 @@ export const receivingSuite = (bus) =>
 
     test('a receiver that hung up takes no message', async () => {
       const queue = await bus.subscribe();
-      await expect(bus.admin.post(`${queue.path}/pull`).send({ waitMs: 30_000 }).timeout(100)).rejects.toThrow('Timeout');
+      await expect(
+        bus.admin.post(`${queue.path}/pull`).send({ waitMs: 30_000 }).timeout(100),
+      ).rejects.toThrow('Timeout');
       await queue.publish();
       expect(await queue.pull({ waitMs: 5000 })).toMatchObject([{ attempt: 1 }]);
     });
@@ -67,7 +76,9 @@ export const receivingSuite = (bus) =>
       await queue.publish();
       await queue.pull();
       await eventually(async () => (await queue.status()).deadLetters === 1);
-      expect((await queue.deadLetters()).messages).toMatchObject([{ reason: 'The lease expired', attempts: 1 }]);
+      expect((await queue.deadLetters()).messages).toMatchObject([
+        { reason: 'The lease expired', attempts: 1 },
+      ]);
     });
 
     test('extending keeps those messages and their receipts, and lets the rest expire', async () => {
@@ -90,7 +101,10 @@ export const receivingSuite = (bus) =>
       const queue = await bus.subscribe({ retryDelayMs: 400 });
       await queue.publish();
       let messages = await queue.pull();
-      for (const [attempt, delayMs] of [[2, 400], [3, 800]]) {
+      for (const [attempt, delayMs] of [
+        [2, 400],
+        [3, 800],
+      ]) {
         const failedAt = Date.now();
         await queue.nack(messages, { reason: 'no\0pe' });
         expect(await queue.status()).toMatchObject({ blockedBy: 'backoff', lastError: 'no\uFFFDpe' });
@@ -101,7 +115,12 @@ export const receivingSuite = (bus) =>
     });
 
     const dueInMs = async (queue) =>
-      (await bus.sql('select due_at - weir.now_ms() as ms from weir.due join weir.subscription s on s.id = subscription where client = $1', [queue.client])).map(({ ms }) => Number(ms));
+      (
+        await bus.sql(
+          'select due_at - weir.now_ms() as ms from weir.due join weir.subscription s on s.id = subscription where client = $1',
+          [queue.client],
+        )
+      ).map(({ ms }) => Number(ms));
 
     test('retries that failed together are spread out', async () => {
       const queue = await bus.subscribe({ retryDelayMs: 100_000 });
@@ -116,7 +135,10 @@ export const receivingSuite = (bus) =>
       const queue = await bus.subscribe();
       await queue.publish();
       const messages = await queue.pull();
-      await bus.sql('update weir.lease set attempt = $1 where id = $2', [attempt, messages[0].receipt.split('.')[0]]);
+      await bus.sql('update weir.lease set attempt = $1 where id = $2', [
+        attempt,
+        messages[0].receipt.split('.')[0],
+      ]);
       await queue.nack(messages);
       const [delay] = await dueInMs(queue);
       expect(delay).toBeGreaterThan(590_000);

@@ -7,10 +7,29 @@ export const subscriptionsSuite = (bus) =>
       const queue = await bus.subscribe();
       expect(await queue.status()).toEqual({
         ...queue.ref,
-        restrictQueueLength: false, maxQueueLength: 1000, onOverflow: 'reject', maxConcurrency: null, rateLimit: null,
-        leaseMs: 30_000, maxAttempts: null, retryDelayMs: 1000, maxRetryDelayMs: 600_000, webhook: null, paused: false,
-        queueLength: 0, inFlight: 0, deadLetters: 0, oldestAgeMs: null, lastError: null, blockedBy: null,
-        accepted: 0, rejected: 0, dropped: 0, delivered: 0, acknowledged: 0, failed: 0,
+        restrictQueueLength: false,
+        maxQueueLength: 1000,
+        onOverflow: 'reject',
+        maxConcurrency: null,
+        rateLimit: null,
+        leaseMs: 30_000,
+        maxAttempts: null,
+        retryDelayMs: 1000,
+        maxRetryDelayMs: 600_000,
+        webhook: null,
+        paused: false,
+        queueLength: 0,
+        inFlight: 0,
+        deadLetters: 0,
+        oldestAgeMs: null,
+        lastError: null,
+        blockedBy: null,
+        accepted: 0,
+        rejected: 0,
+        dropped: 0,
+        delivered: 0,
+        acknowledged: 0,
+        failed: 0,
       });
       expect((await bus.admin.get(`/v1/clients/${queue.client}`)).body.canSend).toEqual([]);
     });
@@ -22,16 +41,31 @@ export const subscriptionsSuite = (bus) =>
     });
 
     test('PATCH keeps other settings; PUT resets them, except paused; both keep messages', async () => {
-      const queue = await bus.subscribe(bounded(5, { maxAttempts: 3, paused: true, rateLimit: { limit: 1 } }));
+      const queue = await bus.subscribe(
+        bounded(5, { maxAttempts: 3, paused: true, rateLimit: { limit: 1 } }),
+      );
       await queue.publish();
-      expect(await queue.patch({ leaseMs: 10, rateLimit: null })).toMatchObject({ maxQueueLength: 5, maxAttempts: 3, leaseMs: 10, rateLimit: null });
+      expect(await queue.patch({ leaseMs: 10, rateLimit: null })).toMatchObject({
+        maxQueueLength: 5,
+        maxAttempts: 3,
+        leaseMs: 10,
+        rateLimit: null,
+      });
       await queue.put({});
-      expect(await queue.status()).toMatchObject({ restrictQueueLength: false, maxAttempts: null, leaseMs: 30_000, paused: true, queueLength: 1 });
+      expect(await queue.status()).toMatchObject({
+        restrictQueueLength: false,
+        maxAttempts: null,
+        leaseMs: 30_000,
+        paused: true,
+        queueLength: 1,
+      });
     });
 
     test('maxQueueLength alone is refused where it would have no effect', async () => {
       const queue = await bus.subscribe();
-      expect((await bus.admin.patch(queue.path).send({ maxQueueLength: 5 }).expect(400)).body.detail).toContain('restrictQueueLength');
+      expect(
+        (await bus.admin.patch(queue.path).send({ maxQueueLength: 5 }).expect(400)).body.detail,
+      ).toContain('restrictQueueLength');
       await queue.patch({ restrictQueueLength: true });
       expect(await queue.patch({ maxQueueLength: 5 })).toMatchObject(bounded(5));
       await bus.admin.put(queue.path).send({ maxQueueLength: 6 }).expect(400);
@@ -48,8 +82,15 @@ export const subscriptionsSuite = (bus) =>
       const queue = await bus.subscribe({ paused: true });
       const webhook = { url: 'http://127.0.0.1:1/a' };
       const made = await queue.patch({ webhook });
-      expect(made).toMatchObject({ maxConcurrency: 10, webhook: { timeoutMs: 30_000, secret: expect.stringMatching(/^whsec_/) } });
-      for (const view of [await queue.put({ webhook }), await queue.patch({ webhook }), await queue.status()]) {
+      expect(made).toMatchObject({
+        maxConcurrency: 10,
+        webhook: { timeoutMs: 30_000, secret: expect.stringMatching(/^whsec_/) },
+      });
+      for (const view of [
+        await queue.put({ webhook }),
+        await queue.patch({ webhook }),
+        await queue.status(),
+      ]) {
         expect(view.webhook).toEqual({ ...webhook, timeoutMs: 30_000 });
       }
       const [row] = await bus.sql('select webhook from weir.subscription where client = $1', [queue.client]);
@@ -62,7 +103,9 @@ export const subscriptionsSuite = (bus) =>
       const queue = await bus.subscribe({}, { client, type });
       await queueOn(bus.admin, client, type.normalize('NFD')).publish().expect(202);
       expect(await queue.pull()).toMatchObject([{ messageType: type }]);
-      expect((await bus.admin.get('/v1/subscriptions').query({ client })).body.subscriptions).toMatchObject([{ client, inFlight: 1 }]);
+      expect((await bus.admin.get('/v1/subscriptions').query({ client })).body.subscriptions).toMatchObject([
+        { client, inFlight: 1 },
+      ]);
     });
 
     test('one that holds messages is deleted only by force, and a new one of that name starts empty', async () => {
@@ -94,8 +137,11 @@ export const subscriptionsSuite = (bus) =>
       const client = uniqueName('many');
       for (const type of ['c', 'a', 'b']) await bus.subscribe({}, { client, type });
       const first = (await bus.admin.get('/v1/subscriptions').query({ client, limit: 2 })).body;
-      const second = (await bus.admin.get('/v1/subscriptions').query({ client, limit: 2, after: first.next })).body;
-      expect([...first.subscriptions, ...second.subscriptions].map(({ messageType }) => messageType)).toEqual(['a', 'b', 'c']);
+      const second = (await bus.admin.get('/v1/subscriptions').query({ client, limit: 2, after: first.next }))
+        .body;
+      expect([...first.subscriptions, ...second.subscriptions].map(({ messageType }) => messageType)).toEqual(
+        ['a', 'b', 'c'],
+      );
       expect(second.next).toBeNull();
     });
   });

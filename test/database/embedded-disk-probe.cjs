@@ -1,10 +1,9 @@
 // Preloaded into every thread of embedded-host.js. Logs each fsync, and fails disk calls on request.
 const fs = require('node:fs');
-const { join } = require('node:path');
 
 const { openSync, writeSync, fsyncSync } = fs;
-const log = openSync(join(process.env.PROBE_DIR, 'syncs'), 'a');
-const faultFile = join(process.env.PROBE_DIR, 'fault');
+const log = openSync(`${process.env.PROBE_DIR}/syncs`, 'a');
+const faultFile = `${process.env.PROBE_DIR}/fault`;
 const paths = new Map();
 
 function failIfAsked(call, descriptor) {

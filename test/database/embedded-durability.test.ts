@@ -8,6 +8,7 @@ import {
   readFileSync,
   rmSync,
   statSync,
+  symlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -152,6 +153,13 @@ test.each([
   rmSync(faultFile);
   const reopened = await (await openHost()).run(`select body from notes where body = 'before'`);
   expect(reopened.results).toEqual([[{ body: 'before' }]]);
+});
+
+test('a link to the database from another data folder, which would get round the lock, is refused', async () => {
+  const linked = join(root, 'linked');
+  mkdirSync(linked);
+  symlinkSync(folder, join(linked, 'postgres'));
+  expect((await startHost(linked).started).refusal).toMatch(/is a symbolic link/);
 });
 
 test('a folder that is not a whole database is refused and left as it is', async () => {

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, lstatSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type pg from 'pg';
 import { DatabaseThread } from './database-thread.js';
@@ -17,6 +17,9 @@ async function startThread(folder: string): Promise<DatabaseThread> {
   if (!existsSync(folder)) {
     const failure = await new DatabaseThread({ job: 'create', folder }).ended;
     if (failure) throw new Error(failure);
+  } else if (lstatSync(folder).isSymbolicLink()) {
+    // Two data folders, each with its own lock, could then share one database.
+    throw new Error(`${folder} is a symbolic link. Move or link the whole data folder instead`);
   } else if (!existsSync(join(folder, 'PG_VERSION'))) {
     // PGlite would write a new database over whatever is there.
     throw new Error(`${folder} is not a whole database: it has no PG_VERSION file`);

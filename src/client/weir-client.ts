@@ -18,6 +18,7 @@ import type {
 import type { SubscriptionRef } from '../protocol/settings.js';
 import { AdminCalls, subscriptionPath } from './admin-calls.js';
 import { encodeBody, toJsonBody, withBytes } from './bodies.js';
+import { WeirError } from './errors.js';
 import { Transport, type WeirClientOptions } from './transport.js';
 
 export interface SendOptions {
@@ -49,6 +50,9 @@ export class WeirClient<Bodies extends object = Record<string, unknown>>
     const encoded = encodeBody(body);
     const { contentType = encoded.contentType, idempotencyKey = randomUUID(), ...rest } = options;
     const { signal, deadlineMs, tags = {}, ...query } = rest;
+    // The bus would say so too, but fetch cannot put such a key in a header.
+    if (/[^ -~]/.test(idempotencyKey))
+      throw new WeirError('invalid_request', 'idempotencyKey must be printable ASCII');
     const tagQuery = Object.entries(tags).map(([name, value]) => [`tag.${name}`, value] as const);
     return this.transport.send({
       method: 'POST',

@@ -1,4 +1,6 @@
 import { Injectable } from '@nestjs/common';
+import type { MessageSource } from '../consumers/source.js';
+import { SubscriptionSource, type SubscriptionSourceOptions } from '../consumers/subscription-source.js';
 import { invalid } from '../errors/weir.exception.js';
 import { checkObject, optionalInteger } from '../input/fields.js';
 import { LIMITS } from '../protocol/limits.js';
@@ -55,6 +57,11 @@ export class DeliveryService {
   /** The leases then end `leaseMs` from now; by default, the subscription's. */
   async extend(ref: SubscriptionRef, receipts: string[], leaseMs?: number): Promise<SettleResult> {
     return this.settler.settle(checkRef(ref), receipts, { action: 'extend', ms: checkLeaseMs(leaseMs) });
+  }
+
+  /** A subscription as a source for `ConsumerModule`. */
+  source(client: string, messageType: string, options?: SubscriptionSourceOptions): MessageSource {
+    return new SubscriptionSource(this, checkRef({ client, messageType }), options);
   }
 }
 

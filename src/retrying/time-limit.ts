@@ -16,7 +16,7 @@ export async function withTimeLimit<Result>(
   });
   const timer = setTimeout(
     () => controller.abort(new DOMException(`No answer in ${Math.round(timeoutMs)} ms`, 'TimeoutError')),
-    Math.min(timeoutMs, LONGEST_TIMER_MS),
+    Math.min(Math.max(timeoutMs, 0), LONGEST_TIMER_MS),
   );
   const forward = () => controller.abort(signal?.reason);
   // One signal may serve many calls at once. AbortSignal.any would leak on a long-lived one in Node 20.
@@ -28,4 +28,12 @@ export async function withTimeLimit<Result>(
     clearTimeout(timer);
     signal?.removeEventListener('abort', forward);
   }
+}
+
+/** Resolves to whether `promise` was fulfilled in time. */
+export function waitAtMost(timeoutMs: number, promise: Promise<unknown>): Promise<boolean> {
+  return withTimeLimit(timeoutMs, undefined, () => promise).then(
+    () => true,
+    () => false,
+  );
 }

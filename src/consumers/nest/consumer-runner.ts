@@ -1,0 +1,84 @@
+import {
+  Inject,
+  Injectable,
+  Logger,
+  type OnApplicationBootstrap,
+  type OnModuleDestroy,
+} from '@nestjs/common';
+import { DiscoveryService, MetadataScanner } from '@nestjs/core';
+import { ConsumerLoop } from '../loop/consumer-loop.js';
+import { errorText } from '../loop/error-text.js';
+import type { Report } from '../loop/settings.js';
+import { wholeNumber } from '../whole-number.js';
+import { type ConsumerMethod, findConsumerMethods } from './consumer-methods.js';
+import { CONSUMER_MODULE_OPTIONS, type ConsumerModuleOptions } from './module-options.js';
+
+@Injectable()
+export class ConsumerRunner implements OnApplicationBootstrap, OnModuleDestroy {
+  private readonly logger = new Logger('Consumer');
+  private loops: ConsumerLoop[] = [];
+
+  constructor(
+    @Inject(CONSUMER_MODULE_OPTIONS) private readonly options: ConsumerModuleOptions,
+    private readonly discovery: DiscoveryService,
+    private readonly scanner: MetadataScanner,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    // All are checked before any starts, so that a failed start-up holds no messages.
+    this.loops = findConsumerMethods(this.discovery, this.scanner).map((method) => this.loopFor(method));
+    for (const loop of this.loops) loop.start();
+  }
+
+  /** The first of Nest's shutdown hooks: the connections that handlers and acks need are still open. */
+  async onModuleDestroy(): Promise<void> {
+    await Promise.all(this.loops.splice(0).map((loop) => loop.stop()));
+  }
+
+  private loopFor(consumer: ConsumerMethod): ConsumerLoop {
+    const { name, handler, wantsSignal } = consumer;
+    const { sources, shutdownTimeoutMs = 20_000, sourceTimeoutMs = 10_000 } = this.options;
+    const {
+      source: sourceName,
+      concurrencyPerInstance = 1,
+      timeoutMs = 300_000,
+      ...unknown
+    } = consumer.options;
+    const source = sources[sourceName];
+    if (!source?.traits) {
+      const known = Object.keys(sources).join(', ') || 'none';
+      throw new Error(`${name}: "${sourceName}" is not a source of ConsumerModule, which has: ${known}`);
+    }
+    const [unknownOption] = Object.keys(unknown);
+    if (unknownOption) throw new Error(`${name}: @Consumer() has no option "${unknownOption}"`);
+
+    const report = this.reporterFor(name);
+    return new ConsumerLoop({
+      source,
+      handler,
+      wantsSignal,
+      concurrency: wholeNumber(`${name}: concurrencyPerInstance`, concurrencyPerInstance, 1, 100_000),
+      timeoutMs: wholeNumber(`${name}: timeoutMs`, timeoutMs, 1),
+      shutdownTimeoutMs: wholeNumber('shutdownTimeoutMs', shutdownTimeoutMs, 0),
+      sourceTimeoutMs: wholeNumber('sourceTimeoutMs', sourceTimeoutMs, 1),
+      report,
+    });
+  }
+
+  private reporterFor(consumer: string): Report {
+    const { onError } = this.options;
+    return (error, stage, message) => {
+      const log = (what: string, cause: unknown) => {
+        const about = message ? `, message ${message.id}, attempt ${message.attempt}` : '';
+        const line = `${consumer}${about}: ${what} failed: ${errorText(cause)}`;
+        // Only the application's own code has a stack worth reading.
+        if (message && cause instanceof Error) this.logger.error(line, cause.stack);
+        else this.logger.error(line);
+      };
+      if (!onError) return log(stage, error);
+      new Promise((resolve) => resolve(onError(error, { consumer, stage, message }))).catch(
+        (cause: unknown) => log('onError', cause),
+      );
+    };
+  }
+}

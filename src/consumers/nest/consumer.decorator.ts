@@ -1,0 +1,20 @@
+import { SetMetadata } from '@nestjs/common';
+
+export const CONSUMER_OPTIONS = 'weir:consumer-options';
+
+export interface ConsumerOptions {
+  /** A name among `ConsumerModule`'s `sources`. */
+  source: string;
+  /** Most messages that this instance handles at once. Default 1. */
+  concurrencyPerInstance?: number;
+  /** A handler that runs longer has failed, and its signal is aborted. Default 300,000; may be `Infinity`. */
+  timeoutMs?: number;
+}
+
+/**
+ * Calls the method as `(message: ReceivedMessage, signal: AbortSignal)` for each message of a source.
+ * Returning acknowledges the message; throwing is a failed attempt.
+ */
+export function Consumer(options: ConsumerOptions): MethodDecorator {
+  return SetMetadata(CONSUMER_OPTIONS, options);
+}

@@ -1,0 +1,1 @@
+export { SqsSource, type SqsSourceOptions } from './consumers/sqs/sqs-source.js';

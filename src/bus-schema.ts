@@ -11,6 +11,8 @@ import { settleRoutines } from './delivery/sql/settle.js';
 import { sweepRoutines } from './delivery/sql/sweep.js';
 import { forgetKeysRoutine } from './messages/sql/forget-keys.js';
 import { publishRoutine } from './messages/sql/publish.js';
+import { readRoutines } from './monitoring/sql/read.js';
+import { sampleRoutines } from './monitoring/sql/sample.js';
 import { laneRoutines } from './subscriptions/sql/lanes.js';
 import { lifecycleRoutines } from './subscriptions/sql/lifecycle.js';
 import { queueStateRoutines } from './subscriptions/sql/queue-state.js';
@@ -34,5 +36,7 @@ export const busSchema: Schema = {
     sweepRoutines,
     clearRoutine,
     peekRoutines,
+    sampleRoutines,
+    readRoutines,
   ].join('\n'),
 };

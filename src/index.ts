@@ -6,6 +6,8 @@ export { MessageIntakeService, type Origin, type PublishContext } from './messag
 export type { MessageInput } from './messages/new-message.js';
 export { type BoundedQueue, QueueLengthGuard } from './messages/queue-length.guard.js';
 export { QueueOverflowException } from './messages/queue-overflow.exception.js';
+export { MetricsService } from './monitoring/metrics.service.js';
+export { StatisticsService } from './monitoring/statistics.service.js';
 export type { WeirOptions } from './options.js';
 export type {
   BatchResult,
@@ -22,5 +24,6 @@ export type {
   SubscriptionSettings,
   SubscriptionView,
 } from './protocol/settings.js';
+export type { Overview, QueueStatistics, QueueSummary, SenderStatistics } from './protocol/statistics.js';
 export { SubscriptionsService } from './subscriptions/subscriptions.service.js';
 export { type WeirAsyncOptions, WeirModule } from './weir.module.js';

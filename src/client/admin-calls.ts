@@ -16,6 +16,14 @@ import type {
   SubscriptionSettings,
   SubscriptionView,
 } from '../protocol/settings.js';
+import type {
+  HistoryOptions,
+  Overview,
+  OverviewOptions,
+  QueueStatistics,
+  SenderOptions,
+  SenderStatistics,
+} from '../protocol/statistics.js';
 import { withBytes } from './bodies.js';
 import type { Transport } from './transport.js';
 
@@ -135,6 +143,33 @@ export class AdminCalls {
       json: request,
       signal,
     });
+  }
+
+  /** Subscriptions with their rates, worst first. */
+  getOverview(options?: OverviewOptions, signal?: AbortSignal): Promise<Overview> {
+    return this.transport.send({
+      method: 'GET',
+      path: ['statistics', 'subscriptions'],
+      query: options,
+      signal,
+    });
+  }
+
+  getQueueStatistics(
+    ref: SubscriptionRef,
+    options?: HistoryOptions,
+    signal?: AbortSignal,
+  ): Promise<QueueStatistics> {
+    return this.transport.send({
+      method: 'GET',
+      path: ['statistics', ...subscriptionPath(ref)],
+      query: options,
+      signal,
+    });
+  }
+
+  getSenderStatistics(options?: SenderOptions, signal?: AbortSignal): Promise<SenderStatistics> {
+    return this.transport.send({ method: 'GET', path: ['statistics', 'senders'], query: options, signal });
   }
 
   private async listStored<Info>(path: string[], query?: PageOptions, signal?: AbortSignal) {

@@ -24,6 +24,7 @@ export type {
   SubscriptionSettings,
   SubscriptionView,
 } from '../protocol/settings.js';
+export type { Overview, QueueStatistics, QueueSummary, SenderStatistics } from '../protocol/statistics.js';
 export type { DeadLetter, DeleteOptions, StoredMessage } from './admin-calls.js';
 export {
   BusUnavailableError,

@@ -38,6 +38,7 @@ export class AccessGuard implements CanActivate {
     const rules = endpointRules.get(context.getHandler()) ?? { access: 'admin' };
     const authorization = request.headers.authorization ?? '';
     const caller = this.authenticator.recall(authorization) ?? (await this.signIn(authorization, context));
+    request.weirCaller = caller;
 
     const { client, type } = request.params;
     const ref = {

@@ -29,7 +29,11 @@ export class ApiCall {
   }
 }
 
-export type AdmittedRequest = HttpRequest & { weirCall: ApiCall };
+export type AdmittedRequest = HttpRequest & {
+  weirCall: ApiCall;
+  /** Known as soon as the key is, so a request that is refused has it too. */
+  weirCaller?: Caller;
+};
 
 export function callOf(context: ExecutionContext): ApiCall {
   return context.getArgByIndex<AdmittedRequest>(0).weirCall;

@@ -2,6 +2,7 @@ import { type BeforeApplicationShutdown, Injectable, type OnModuleInit } from '@
 import { Chore } from '../database/chore.js';
 import { Database } from '../database/database.js';
 import { WakeUps } from '../database/wake-ups.js';
+import { BusEvents } from '../events/bus-events.js';
 import type { SubscriptionRef } from '../protocol/settings.js';
 import { Claimer } from './claimer.js';
 import { type Pull, type Pulled, PullQueue } from './pull-queue.js';
@@ -25,6 +26,7 @@ export class PullQueues implements OnModuleInit, BeforeApplicationShutdown {
     private readonly database: Database,
     private readonly wakeUps: WakeUps,
     private readonly settler: Settler,
+    private readonly events: BusEvents,
   ) {}
 
   onModuleInit(): void {
@@ -43,6 +45,9 @@ export class PullQueues implements OnModuleInit, BeforeApplicationShutdown {
   async pull(ref: SubscriptionRef, pull: Pull): Promise<Pulled> {
     if (pull.signal?.aborted) return { messages: [] };
     const pulled = await this.queueOf(ref).pull(this.closing ? { ...pull, waitMs: 0 } : pull);
+    const [first] = pulled.messages;
+    if (first && pulled.outcome)
+      this.events.emit('pulled', pulled.outcome.now - Date.parse(first.publishedAt));
     if (!pull.signal?.aborted || pulled.messages.length === 0) return pulled;
     await this.settler.settle(
       ref,

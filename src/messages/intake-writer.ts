@@ -6,6 +6,7 @@ import { Coalescer, KeyedCoalescer } from '../batching/coalescer.js';
 import { Database, LOCK_NOT_AVAILABLE, queueBusy, sqlStateOf } from '../database/database.js';
 import { WakeUps } from '../database/wake-ups.js';
 import { unavailable } from '../errors/weir.exception.js';
+import { BusEvents } from '../events/bus-events.js';
 import type { NewMessage } from './new-message.js';
 import {
   type PublishRow,
@@ -64,6 +65,7 @@ export class IntakeWriter {
   constructor(
     private readonly database: Database,
     private readonly wakeUps: WakeUps,
+    private readonly events: BusEvents,
   ) {}
 
   /** Resolves after the commit. */
@@ -104,7 +106,7 @@ export class IntakeWriter {
   }
 
   private async writeType(requests: Request[]): Promise<Written[]> {
-    const { messageType } = requests[0] as Request;
+    const { messageType, deadline } = requests[0] as Request;
     const notification = requests.length === 1 ? this.wakeUps.payloadIfQuiet(messageType) : null;
     const write = {
       messageType,
@@ -116,6 +118,7 @@ export class IntakeWriter {
     const outcome =
       (await this.shared.submit({ write, bytes })) ??
       (await this.writeWhenFree(write, (requests.at(-1) as Request).deadline));
+    this.events.emit('written', performance.now() - deadline + LOCK_DEADLINE_MS);
 
     if (outcome.stored && notification) this.wakeUps.wakeHere(messageType);
     else if (outcome.stored) this.wakeUps.send(messageType);

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import { invalid, WeirException } from '../errors/weir.exception.js';
+import { BusEvents } from '../events/bus-events.js';
 import { checkList, checkName, checkObject } from '../input/fields.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { BatchResult, PublishResult } from '../protocol/messages.js';
@@ -27,10 +28,38 @@ export class MessageIntakeService {
   constructor(
     private readonly writer: IntakeWriter,
     private readonly guard: QueueLengthGuard,
+    private readonly events: BusEvents,
   ) {}
 
   /** Resolves once the message is committed for every subscription of its type. */
-  async publish(input: Origin & MessageInput, { manager }: PublishContext = {}): Promise<PublishResult> {
+  publish(input: Origin & MessageInput, context?: PublishContext): Promise<PublishResult> {
+    return this.report(input, 1, this.publishOne(input, context));
+  }
+
+  /** All are accepted, or none. */
+  publishBatch(input: Origin & { messages: MessageInput[] }, context?: PublishContext): Promise<BatchResult> {
+    const count = Array.isArray(input?.messages) ? input.messages.length || 1 : 1;
+    return this.report(input, count, this.publishAll(input, context));
+  }
+
+  private report<Result>(origin: Origin, count: number, publishing: Promise<Result>): Promise<Result> {
+    const { sender, messageType } = origin ?? {};
+    return publishing.then(
+      (result) => {
+        this.events.emit('published', sender, messageType, 'accepted', count);
+        return result;
+      },
+      (error: unknown) => {
+        this.events.refused(sender, messageType, error, count);
+        throw error;
+      },
+    );
+  }
+
+  private async publishOne(
+    input: Origin & MessageInput,
+    { manager }: PublishContext = {},
+  ): Promise<PublishResult> {
     checkObject('', input, PUBLISH_FIELDS);
     const { messageType, sender } = checkOrigin(input);
     const message = checkMessage(messageType, sender, input);
@@ -38,8 +67,7 @@ export class MessageIntakeService {
     return dropped ? { id: message.id, dropped } : { id: message.id };
   }
 
-  /** All are accepted, or none. */
-  async publishBatch(
+  private async publishAll(
     input: Origin & { messages: MessageInput[] },
     { manager }: PublishContext = {},
   ): Promise<BatchResult> {

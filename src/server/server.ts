@@ -4,6 +4,7 @@ import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fa
 import type { FastifyReply } from 'fastify';
 import { DatabaseModule } from '../database/database.module.js';
 import { ProblemFilter, sendProblem } from '../http/problem.filter.js';
+import { MetricsController } from '../monitoring/metrics.controller.js';
 import { WeirModule } from '../weir.module.js';
 import type { ServerConfig } from './config.js';
 import { HealthController } from './health.controller.js';
@@ -16,7 +17,7 @@ const MAX_PARAM_LENGTH = 16_384;
 /** 4 KiB of tags, percent-encoded, are 12 KiB of URL. */
 const MAX_HEADER_BYTES = 32_768;
 
-@Module({ imports: [DatabaseModule], controllers: [HealthController] })
+@Module({ imports: [DatabaseModule], controllers: [HealthController, MetricsController] })
 class ServerModule {}
 
 /** Migrates, and returns the app ready to listen. */

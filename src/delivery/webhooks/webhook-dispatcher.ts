@@ -2,6 +2,7 @@ import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@
 import { Chore } from '../../database/chore.js';
 import { Database } from '../../database/database.js';
 import { WakeUps } from '../../database/wake-ups.js';
+import { BusEvents } from '../../events/bus-events.js';
 import type { SubscriptionRef } from '../../protocol/settings.js';
 import { pathOf, WEBHOOKS_TOPIC } from '../../subscriptions/subscription-ref.js';
 import { PullQueues } from '../pull-queues.js';
@@ -29,6 +30,7 @@ export class WebhookDispatcher implements OnApplicationBootstrap, OnModuleDestro
     private readonly wakeUps: WakeUps,
     private readonly queues: PullQueues,
     private readonly settler: Settler,
+    private readonly events: BusEvents,
   ) {}
 
   onApplicationBootstrap(): void {
@@ -59,6 +61,7 @@ export class WebhookDispatcher implements OnApplicationBootstrap, OnModuleDestro
         queues: this.queues,
         settler: this.settler,
         sender: this.sender,
+        events: this.events,
       });
       this.workers.add(worker);
       void worker.done.then(() => this.workers.delete(worker));

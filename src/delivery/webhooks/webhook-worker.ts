@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { reportUnexpected } from '../../database/chore.js';
 import { WeirException } from '../../errors/weir.exception.js';
+import type { BusEvents } from '../../events/bus-events.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { SubscriptionRef, WebhookSetting } from '../../protocol/settings.js';
 import type { LeasedMessage } from '../pull-queue.js';
@@ -17,6 +18,7 @@ export interface WebhookParts {
   queues: PullQueues;
   settler: Settler;
   sender: WebhookSender;
+  events: BusEvents;
 }
 
 /** Delivers one subscription's messages. It asks for all there are; the claim applies the limits. */
@@ -95,7 +97,8 @@ export class WebhookWorker {
     cancel: AbortController,
   ): Promise<void> {
     const settle = (verdict: Verdict) => this.parts.settler.settle(this.ref, [message.receipt], verdict);
-    let leaseEndsAt = performance.now() + leaseMs;
+    const startedAt = performance.now();
+    let leaseEndsAt = startedAt + leaseMs;
     const renewalMs = leaseMs / 4;
     // Once the lease is lost the slot is someone else's, so the request must not go on beside theirs.
     const renewal = setInterval(() => {
@@ -108,6 +111,7 @@ export class WebhookWorker {
     }, renewalMs);
     const verdict = await this.parts.sender.send(message, webhook, cancel);
     clearInterval(renewal);
+    this.parts.events.emit('webhookEnded', performance.now() - startedAt);
 
     for (;;) {
       try {

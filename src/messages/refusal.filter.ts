@@ -1,0 +1,30 @@
+import { type ArgumentsHost, Catch } from '@nestjs/common';
+import type { AdmittedRequest } from '../clients/api-call.js';
+import { BusEvents } from '../events/bus-events.js';
+import { ProblemFilter } from '../http/problem.filter.js';
+import { batchItemsIn } from './publish-request.js';
+
+/** Reports the publishes that are refused before they reach `MessageIntakeService`. */
+@Catch()
+export class RefusalFilter extends ProblemFilter {
+  constructor(private readonly events: BusEvents) {
+    super();
+  }
+
+  override catch(error: unknown, host: ArgumentsHost): void {
+    if (!this.events.hasReported(error)) {
+      const request = host.getArgByIndex<AdmittedRequest>(0);
+      this.events.refused(request.weirCaller?.name, request.params.type, error, messagesIn(request));
+    }
+    super.catch(error, host);
+  }
+}
+
+/** A batch that was not read, or cannot be, counts as one. */
+function messagesIn({ url, weirCall }: AdmittedRequest): number {
+  try {
+    return /\/messages\/[^/?]+\/batch/.test(url) ? batchItemsIn(weirCall).length || 1 : 1;
+  } catch {
+    return 1;
+  }
+}

@@ -1,0 +1,103 @@
+import { Injectable } from '@nestjs/common';
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { Coalescer } from '../batching/coalescer.js';
+import { reportUnexpected } from '../database/chore.js';
+import { BusEvents } from '../events/bus-events.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { SubscriptionView } from '../protocol/settings.js';
+import { withTimeLimit } from '../retrying/time-limit.js';
+import { SubscriptionsService } from '../subscriptions/subscriptions.service.js';
+import { addQueueMetrics } from './queue-metrics.js';
+import { Recorder } from './recorder.js';
+
+/** Well inside Prometheus's default scrape timeout of 10 s. */
+const DATABASE_WAIT_MS = 5000;
+const REQUEST_BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
+const AGE_BUCKETS = [0.005, 0.025, 0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 21_600, 86_400];
+
+/** The bus's metrics, in a registry of their own: a host app's global one is left alone. */
+@Injectable()
+export class MetricsService {
+  readonly contentType: string = Registry.PROMETHEUS_CONTENT_TYPE;
+
+  private readonly latencies = new Registry();
+  /** However many scrape, the database is read once at a time. */
+  private readonly reads = new Coalescer<void, SubscriptionView[]>({
+    run: async (scrapes) => {
+      const queues = await this.readQueues();
+      return scrapes.map(() => queues);
+    },
+  });
+
+  constructor(
+    private readonly subscriptions: SubscriptionsService,
+    private readonly recorder: Recorder,
+    events: BusEvents,
+  ) {
+    const observer = (name: string, help: string, buckets: number[]) => {
+      const histogram = new Histogram({ name, help, buckets, registers: [this.latencies] });
+      return (ms: number): void => histogram.observe(ms / 1000);
+    };
+    events.on(
+      'written',
+      observer(
+        'weir_publish_duration_seconds',
+        'From the arrival of the first request in a write to its commit',
+        REQUEST_BUCKETS,
+      ),
+    );
+    events.on(
+      'pulled',
+      observer('weir_delivery_age_seconds', 'Age of the first message of each pull', AGE_BUCKETS),
+    );
+    events.on(
+      'webhookEnded',
+      observer('weir_webhook_duration_seconds', 'Time that a webhook request took', REQUEST_BUCKETS),
+    );
+  }
+
+  /** Prometheus's text format. While the database is down, the queues' figures are left out. */
+  async render(): Promise<string> {
+    const queues = await withTimeLimit(DATABASE_WAIT_MS, undefined, () =>
+      this.reads.submit().catch(reportUnexpected),
+    ).catch(() => undefined);
+    const registry = Registry.merge([this.latencies]);
+    const registers = [registry];
+    new Gauge({ name: 'weir_database_up', help: '1 if this scrape could read the queues', registers }).set(
+      queues ? 1 : 0,
+    );
+    if (queues) addQueueMetrics(registry, queues);
+    this.addSenderMetrics(registers);
+    return registry.metrics();
+  }
+
+  private addSenderMetrics(registers: Registry[]): void {
+    const accepted = new Counter({
+      name: 'weir_messages_accepted_total',
+      help: 'Messages that this instance accepted',
+      labelNames: ['sender', 'type'],
+      registers,
+    });
+    const refused = new Counter({
+      name: 'weir_messages_refused_total',
+      help: 'Messages that this instance refused',
+      labelNames: ['sender', 'type', 'reason'],
+      registers,
+    });
+    for (const { sender, messageType: type, outcome, messages } of this.recorder.senders.totals()) {
+      if (outcome === 'accepted') accepted.inc({ sender, type }, messages);
+      else refused.inc({ sender, type, reason: outcome }, messages);
+    }
+  }
+
+  private async readQueues(): Promise<SubscriptionView[]> {
+    const queues: SubscriptionView[] = [];
+    let after: string | undefined;
+    do {
+      const { subscriptions, next } = await this.subscriptions.list({ limit: LIMITS.pageSize, after });
+      queues.push(...subscriptions);
+      after = next ?? undefined;
+    } while (after);
+    return queues;
+  }
+}

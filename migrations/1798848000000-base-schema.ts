@@ -62,7 +62,7 @@ export class BaseSchema1798848000000 implements MigrationInterface {
         delivered bigint not null default 0,
         acknowledged bigint not null default 0,
         failed bigint not null default 0,
-        cursors bigint[] not null default array_fill(0::bigint, array[10]),
+        cursors bigint[] not null default array_fill(0::bigint, array[20]),
         next_due bigint[] not null default array_fill(null::bigint, array[10]),
         next_expiry bigint,
         suspended_until bigint not null default 0,

@@ -15,11 +15,11 @@ export class Sweeper implements OnModuleInit, OnApplicationShutdown {
   private readonly chores = [
     new Chore(
       () => SWEEP_MS,
-      () => this.expireLeases(false),
+      () => this.sweep(false),
     ),
     new Chore(
       () => THOROUGH_SWEEP_MS,
-      () => this.expireLeases(true),
+      () => this.sweep(true),
     ),
     new Chore(
       () => TIDY_MS,
@@ -40,8 +40,8 @@ export class Sweeper implements OnModuleInit, OnApplicationShutdown {
     await Promise.all(this.chores.map((chore) => chore.stop()));
   }
 
-  /** A thorough sweep also repairs the remembered earliest times. Resolves true if there is more to do. */
-  async expireLeases(thorough: boolean): Promise<boolean> {
+  /** Expires leases and notices delayed messages. A thorough sweep also repairs the remembered earliest times. Resolves true if there is more to do. */
+  async sweep(thorough: boolean): Promise<boolean> {
     const refs = await this.database.query<SubscriptionRef>(
       'select client, "messageType" from weir.queues_to_sweep($1)',
       [thorough],

@@ -44,7 +44,7 @@ declare
   now constant bigint := weir.now_ms();
   intake constant weir.intake_state := weir.read_intake(sub.id);
   before constant weir.delivery_state := weir.read_delivery(sub.id);
-  state weir.delivery_state := before;
+  state weir.delivery_state := weir.notice_delays(intake, before);
   probing constant boolean := state.endpoint_failures >= ${FAILURES_BEFORE_PROBING};
   lease_ms constant integer :=
     greatest(coalesce(p_lease_ms, sub."leaseMs"), case when p_for_webhook then ${MIN_WEBHOOK_LEASE_MS} end);

@@ -19,9 +19,13 @@ declare
   now constant bigint := weir.now_ms();
 begin
   return query
-    select s.* from weir.subscription s, lateral (
-      select next_expiry, next_due from weir.delivery_state where subscription = s.id order by version desc limit 1) state
-    where state.next_expiry <= now or case when p_thorough then
+    select s.* from weir.subscription s,
+      lateral (select heads from weir.intake_state where subscription = s.id order by version desc limit 1) intake,
+      lateral (
+        select cursors, next_expiry, next_due from weir.delivery_state where subscription = s.id
+        order by version desc limit 1) state
+    where state.next_expiry <= now or state.cursors[${PRIORITY_LANES + 1}:] <> intake.heads[${PRIORITY_LANES + 1}:]
+      or case when p_thorough then
       (select expires_at from weir.lease where subscription = s.id order by expires_at limit 1) <= now
       or exists (
         select from unnest(weir.true_next_due(s.id), state.next_due) t(actual, remembered)
@@ -41,7 +45,7 @@ begin
   sub := weir.open_queue(p_client, p_type);
   if sub.id is null then return false; end if;
   now := weir.now_ms();
-  state := weir.read_delivery(sub.id);
+  state := weir.notice_delays(weir.read_intake(sub.id), weir.read_delivery(sub.id));
   if p_thorough then
     state.next_expiry := 0;
     state.next_due := weir.true_next_due(sub.id);

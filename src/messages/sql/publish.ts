@@ -4,9 +4,9 @@ import { LANE_SPAN } from '../../subscriptions/sql/lanes.js';
 
 /**
  * Decides and stores the requests of one type, in order. The arrays after p_sizes have an element for each message;
- * p_delays, p_keys and p_fingerprints are null when no message has one. Returns null if a lock was not to be had.
+ * p_delays, p_keys and p_fingerprints are null when no message has one. Returns null if the lock was not to be had.
  *
- * Locks: intake; then, for delayed messages, the delivery lock of each subscription.
+ * Lock: intake, and no other, so no sender ever holds up a receiver.
  */
 export const publishRoutine = `
 create or replace function weir.publish(
@@ -50,7 +50,6 @@ declare
   positions bigint[];
   entered integer;
   stored boolean := false;
-  earliest record;
 begin
   if not weir.lock_intake(p_type, p_wait_ms) then return null; end if;
 
@@ -58,7 +57,6 @@ begin
     select id, client, "onOverflow" = 'drop' as drops, case when "restrictQueueLength" then "maxQueueLength" end as bound
     from weir.subscription where "messageType" = p_type order by client
   loop
-    if p_delays is not null and not weir.lock_delivery(sub.client, p_type, p_wait_ms) then return null; end if;
     queues := queues + 1;
     intake := weir.read_intake(sub.id);
     intakes[queues] := intake;
@@ -149,11 +147,18 @@ begin
       entered := entered + 1;
     end loop;
 
-    if entered > 0 then
-      stored := true;
+    -- Saved first: in a caller's transaction with an old snapshot, this is what raises the serialization failure.
+    if entered > 0 or rejected[q] > 0 or dropped[q] > 0 then
       intake.heads := heads;
       intake.entered := intake.entered + entered;
-      intake.last_entered_at := now;
+      intake.rejected := intake.rejected + rejected[q];
+      intake.dropped := intake.dropped + dropped[q];
+      if entered > 0 then intake.last_entered_at := now; end if;
+      perform weir.save_intake(intake);
+    end if;
+
+    if entered > 0 then
+      stored := true;
       -- In the select list unnest streams; in FROM it would first copy every body to a temporary store.
       insert into weir.message (subscription, published_at, position, id, envelope, body)
       select intake.subscription, now, m.*
@@ -162,25 +167,9 @@ begin
     end if;
 
     if entered > 0 and p_delays is not null then
-      state := weir.read_delivery(intake.subscription);
-      for earliest in
-        with scheduled as (
-          insert into weir.due (subscription, position, lane, due_at, attempts)
-          select intake.subscription, m.position, weir.priority_lane(m.position), now + m.delay, 0
-          from unnest(positions, p_delays) m(position, delay) where m.position is not null and m.delay > 0
-          returning lane, due_at
-        )
-        select lane, min(due_at) as due_at from scheduled group by lane
-      loop
-        state.next_due[earliest.lane] := least(state.next_due[earliest.lane], earliest.due_at);
-      end loop;
-      perform weir.save_delivery(state);
-    end if;
-
-    if entered > 0 or rejected[q] > 0 or dropped[q] > 0 then
-      intake.rejected := intake.rejected + rejected[q];
-      intake.dropped := intake.dropped + dropped[q];
-      perform weir.save_intake(intake);
+      insert into weir.due (subscription, position, lane, due_at, attempts)
+      select intake.subscription, m.position, weir.priority_lane(m.position), now + m.delay, 0
+      from unnest(positions, p_delays) m(position, delay) where m.position is not null and m.delay > 0;
     end if;
 
     if cardinality(verdicts) > 0 and bounds[q] is not null then

@@ -1,4 +1,4 @@
-import { PRIORITY_LANES } from './lanes.js';
+import { LANE_SPAN, PRIORITY_LANES } from './lanes.js';
 
 const LOCK_WAIT_MS = 2000;
 
@@ -76,6 +76,22 @@ begin
     select lane, min(due_at) as due_at from scheduled group by lane
   loop
     state.next_due[earliest.lane] := least(state.next_due[earliest.lane], earliest.due_at);
+  end loop;
+  return state;
+end $$;
+
+-- A publish cannot lower next_due without the delivery lock, so delivery looks at each delayed message once itself.
+create or replace function weir.notice_delays(intake weir.intake_state, state weir.delivery_state)
+returns weir.delivery_state language plpgsql stable as $$
+begin
+  for l in ${PRIORITY_LANES + 1}..${2 * PRIORITY_LANES} loop
+    continue when state.cursors[l] is not distinct from intake.heads[l];
+    state.next_due[l - ${PRIORITY_LANES}] := least(state.next_due[l - ${PRIORITY_LANES}], (
+      select min(due_at) from (
+        select due_at from weir.due where subscription = state.subscription
+          and position between l * ${LANE_SPAN} + state.cursors[l] + 1 and l * ${LANE_SPAN} + intake.heads[l]
+        order by position) unseen));
+    state.cursors[l] := intake.heads[l];
   end loop;
   return state;
 end $$;

@@ -67,7 +67,7 @@ create or replace function weir.status(p_subscription integer) returns json
 language plpgsql stable ${INDEX_PLANS_ONLY} as $$
 declare
   intake constant weir.intake_state := weir.read_intake(p_subscription);
-  state constant weir.delivery_state := weir.read_delivery(p_subscription);
+  state constant weir.delivery_state := weir.notice_delays(intake, weir.read_delivery(p_subscription));
   now constant bigint := weir.now_ms();
   ready_at constant bigint := weir.ready_at(intake, state);
   retrying boolean;

@@ -82,8 +82,8 @@ export const backlogSuite = (bus) =>
     test('the thorough sweep finds messages that a wrong earliest time has stranded', async () => {
       const queue = await bus.subscribe();
       await queue.publish('leased');
+      await queue.publish('delayed', { delayMs: 500 });
       await queue.pull({ leaseMs: 500 });
-      await queue.publish('delayed', { delayMs: 1 });
       await bus.sql(
         `update weir.delivery_state set next_expiry = null, next_due = default
          where subscription = (select id from weir.subscription where client = $1)`,
@@ -91,7 +91,7 @@ export const backlogSuite = (bus) =>
       );
       await sleep(500);
       expect(await queue.pull()).toEqual([]);
-      await bus.app.get(Sweeper).expireLeases(true);
+      await bus.app.get(Sweeper).sweep(true);
       expect(bodiesOf(await queue.drain()).toSorted()).toEqual(['delayed', 'leased']);
     });
   });

@@ -1,0 +1,181 @@
+import { DataSource } from 'typeorm';
+import { WakeUps } from '../../src/database/wake-ups.js';
+import { MessageIntakeService, QueueOverflowException } from '../../src/index.js';
+import { api, bodiesOf, bounded, times } from '../support/api.ts';
+import { useBuses } from '../support/bus.ts';
+import { describeWithPostgres } from '../support/postgres.ts';
+import { eventually, sleep } from '../support/processes.ts';
+
+describeWithPostgres('two instances', () => {
+  const buses = useBuses(2);
+  const [one, two] = buses;
+  const onEither = (queue, n) => queue.via(buses[n % 2].admin);
+
+  test('600 parallel publishes fill a bound of 500 exactly', async () => {
+    const queue = await one.subscribe(bounded(500));
+    const responses = await Promise.all(times(600, (n) => onEither(queue, n).publish()));
+    const accepted = responses.filter(({ status }) => status === 202).map(({ body }) => body.id);
+    expect(accepted).toHaveLength(500);
+    expect(responses.filter(({ status }) => status === 429)).toHaveLength(100);
+    expect((await queue.drain()).map(({ id }) => id).toSorted()).toEqual(accepted.toSorted());
+  });
+
+  test('one idempotency key raced over instances and types stores one message', async () => {
+    const queues = [await one.subscribe(), await one.subscribe()];
+    for (let round = 0; round < 20; round++) {
+      const send = (n) =>
+        onEither(queues[n >> 1], n)
+          .publish()
+          .set('Idempotency-Key', `race ${round}`);
+      const responses = await Promise.all(times(4, send));
+      expect(responses.map(({ status }) => status).toSorted()).toEqual([202, 202, 422, 422]);
+    }
+    expect([...(await queues[0].drain()), ...(await queues[1].drain())]).toHaveLength(20);
+  });
+
+  test('a publish wakes a receiver on the other by notification', async () => {
+    const queue = await one.subscribe();
+    const topics = [];
+    two.app.get(WakeUps).listen((topic) => topics.push(topic));
+    const waiting = queue.via(two.admin).pull({ waitMs: 20_000 });
+    await queue.publish('hi');
+    expect(bodiesOf(await waiting)).toEqual(['hi']);
+    await eventually(() => topics.includes(queue.type));
+  });
+
+  test('a receiver whose wake-up was lost is found by the poll', async () => {
+    const queue = await one.subscribe();
+    const waiting = queue.pull({ waitMs: 20_000 });
+    await sleep(100);
+    await one.sql(
+      `select weir.publish($1, 1000, null, '{1}', array[gen_random_uuid()], '{10}', '{"{}"}', '{silent}', null, null, null)`,
+      [queue.type],
+    );
+    expect(bodiesOf(await waiting)).toEqual(['silent']);
+  });
+
+  test('a revoked key and a changed permission reach the other within a second', async () => {
+    const queue = await one.subscribe();
+    const clients = [await one.createClient({ canSend: ['*'] }), await one.createClient({ canSend: ['*'] })];
+    const statuses = () =>
+      Promise.all(clients.map(async ({ key }) => (await queue.via(api(two.url, key)).publish()).status));
+    expect(await statuses()).toEqual([202, 202]);
+    await one.admin.delete(`${clients[0].path}/keys/${clients[0].keyId}`).expect(204);
+    await one.admin.patch(clients[1].path).send({ canSend: [] }).expect(200);
+    await sleep(1000);
+    expect(await statuses()).toEqual([401, 403]);
+  });
+
+  test.each([
+    ['fixed-window', 25],
+    ['token-bucket', 25],
+    ['uniform', 1],
+  ])('a %s delivery rate is shared exactly', async (algorithm, permits) => {
+    const queue = await one.subscribe({ rateLimit: { algorithm, limit: 25, intervalMs: 36_000_000 } });
+    await queue.fill(100);
+    const pulls = await Promise.all(
+      times(40, (n) => onEither(queue, n).pull({ max: 2, leaseMs: 60_000 + n })),
+    );
+    expect(pulls.flat()).toHaveLength(permits);
+  });
+
+  describe("in the caller's transaction", () => {
+    let own;
+    const publishIn = (manager, queue, options) =>
+      one.app
+        .get(MessageIntakeService)
+        .publish({ messageType: queue.type, sender: 'app', body: 'mine', ...options }, { manager });
+    beforeAll(async () => {
+      own = await new DataSource({ type: 'postgres', url: one.databaseUrl }).initialize();
+    });
+    afterAll(() => own.destroy());
+
+    test('a message appears at the commit, and never after a rollback', async () => {
+      const queue = await one.subscribe(bounded(1));
+      const rolledBack = own.transaction(async (manager) => {
+        await publishIn(manager, queue, { body: 'lost', idempotencyKey: 'k' });
+        throw new Error('changed my mind');
+      });
+      await expect(rolledBack).rejects.toThrow('changed my mind');
+
+      const waiting = queue.via(two.admin).pull({ waitMs: 20_000 });
+      await own.transaction(async (manager) => {
+        await publishIn(manager, queue, { idempotencyKey: 'k' });
+        expect(await Promise.race([waiting, sleep(200, 'not yet')])).toBe('not yet');
+      });
+      expect(bodiesOf(await waiting)).toEqual(['mine']);
+    });
+
+    test('an overflow leaves the transaction usable', async () => {
+      const queue = await one.subscribe(bounded(1));
+      await own.transaction(async (manager) => {
+        await publishIn(manager, queue);
+        await expect(publishIn(manager, queue)).rejects.toBeInstanceOf(QueueOverflowException);
+      });
+      expect(await queue.status()).toMatchObject({ queueLength: 1, rejected: 1 });
+    });
+
+    test('an old snapshot cannot pass the bound', async () => {
+      const queue = await one.subscribe(bounded(1));
+      const stale = own.transaction('REPEATABLE READ', async (manager) => {
+        await manager.query('select 1');
+        await queue.publish().expect(202);
+        await publishIn(manager, queue);
+      });
+      await expect(stale).rejects.toMatchObject({ code: '40001' });
+      expect(await queue.status()).toMatchObject({ queueLength: 1 });
+    });
+
+    test('held open, it costs senders of its types a 503, and nobody else anything', async () => {
+      // More types than the pool has connections.
+      const held = await Promise.all(times(15, () => one.subscribe()));
+      const free = await one.subscribe();
+      await held[0].publish('earlier');
+      await own.transaction(async (manager) => {
+        for (const queue of held) await publishIn(manager, queue, { delayMs: 1 });
+        let refusals = 0;
+        const blocked = held.map((queue) =>
+          queue
+            .publish()
+            .expect(503)
+            .expect('Retry-After', '1')
+            .then(() => refusals++),
+        );
+        await sleep(200);
+        await free.publish().expect(202);
+        expect(bodiesOf(await held[0].drain())).toEqual(['earlier']);
+        expect(refusals).toBe(0);
+        await Promise.all([
+          ...blocked,
+          one.admin.patch(held[0].path).send({ paused: true }).expect(503),
+          own.transaction((second) =>
+            expect(publishIn(second, held[0])).rejects.toMatchObject({ code: 'unavailable' }),
+          ),
+        ]);
+      });
+      await held[0].publish('later').expect(202);
+      expect(bodiesOf(await held[0].drain())).toEqual(['later', 'mine']);
+    });
+
+    test('a sender that waited for the lock sees a bound that was lowered meanwhile', async () => {
+      const queue = await one.subscribe(bounded(10));
+      let waiting;
+      await own.transaction(async (manager) => {
+        await publishIn(manager, queue);
+        await manager.query('update weir.subscription set "maxQueueLength" = 1 where client = $1', [
+          queue.client,
+        ]);
+        waiting = own.transaction((second) => publishIn(second, queue)).catch((error) => error);
+        await eventually(
+          async () =>
+            (
+              await one.sql(
+                `select from pg_stat_activity where wait_event = 'advisory' and datname = current_database()`,
+              )
+            ).length,
+        );
+      });
+      expect(await waiting).toBeInstanceOf(QueueOverflowException);
+    });
+  });
+});

@@ -1,0 +1,194 @@
+import { randomBytes } from 'node:crypto';
+import { Webhook } from 'standardwebhooks';
+import { times } from '../support/api.ts';
+import { useBuses } from '../support/bus.ts';
+import { describeWithPostgres } from '../support/postgres.ts';
+import { eventually, freePort, sleep } from '../support/processes.ts';
+import { startEndpoint } from '../support/webhook-endpoint.ts';
+
+describeWithPostgres('webhooks on two instances', () => {
+  const [bus] = useBuses(2);
+  const endpoints = [];
+  afterAll(() => endpoints.forEach((endpoint) => endpoint.stop()));
+
+  async function hook(respond, settings = {}, webhook = {}) {
+    const endpoint = await startEndpoint(respond);
+    endpoints.push(endpoint);
+    const queue = await bus.subscribe();
+    const { secret } = (await queue.put({ ...settings, webhook: { url: `${endpoint.url}?a=1`, ...webhook } }))
+      .webhook;
+    const until = (state) =>
+      eventually(async () => {
+        expect(await queue.status()).toMatchObject(state);
+        return true;
+      });
+    return { endpoint, requests: endpoint.requests, queue, secret, until };
+  }
+  const inTurn =
+    (...answers) =>
+    () =>
+      answers.shift() ?? 200;
+  const attemptsOf = (requests) => requests.map(({ headers }) => Number(headers['weir-attempt']));
+
+  test.concurrent('the body arrives untouched and signed, with its metadata in headers', async () => {
+    const { requests, queue, secret, until } = await hook();
+    const [json, binary] = ['{"id":1152921506151679042,"p":1.10,"я":1}', randomBytes(300_000)];
+    const { ids } = (
+      await queue.batch([
+        { body: json, contentType: 'application/json', priority: 2, tags: { 'a b': 'Юг\r\n&' } },
+        { bodyBase64: binary.toString('base64') },
+      ])
+    ).body;
+    await until({ acknowledged: 2, queueLength: 0 });
+
+    const [first, second] = ids.map((id) => requests.find(({ headers }) => headers['webhook-id'] === id));
+    expect([first.body.toString(), second.body.equals(binary), first.url]).toEqual([json, true, '/hook?a=1']);
+    expect(first.headers).toMatchObject({
+      'content-type': 'application/json',
+      'weir-message-type': queue.type,
+      'weir-sender': 'admin',
+      'weir-priority': '2',
+    });
+    expect([...new URLSearchParams(first.headers['weir-tags'])]).toEqual([['a b', 'Юг\r\n&']]);
+    expect(new Webhook(secret).verify(first.body, first.headers)).toMatchObject({ я: 1 });
+    expect(() => new Webhook(secret).verify(`${json} `, first.headers)).toThrow('signature');
+  });
+
+  test.concurrent(
+    'a failure is retried under the same id until it is a dead letter, and a redirect is a failure',
+    async () => {
+      const { requests, queue, until } = await hook(inTurn(500, 429, [307, { location: '/elsewhere' }]), {
+        maxAttempts: 3,
+        retryDelayMs: 10,
+      });
+      const [id] = await queue.fill(1);
+      await until({ deadLetters: 1 });
+      expect(requests.map(({ headers, url }) => [headers['webhook-id'], url])).toEqual(
+        times(3, () => [id, '/hook?a=1']),
+      );
+      expect(attemptsOf(requests)).toEqual([1, 2, 3]);
+      expect((await queue.deadLetters()).messages[0].reason).toContain('307');
+    },
+  );
+
+  test.concurrent('no answer in time is a failure', async () => {
+    const { queue, until, endpoint } = await hook(
+      () => new Promise(() => {}),
+      { maxAttempts: 1 },
+      { timeoutMs: 200 },
+    );
+    await queue.publish();
+    await until({ deadLetters: 1, lastError: 'The webhook did not answer within 200 ms' });
+    await eventually(() => endpoint.open === 0);
+  });
+
+  test.concurrent('the lease is renewed while the endpoint works', async () => {
+    const { requests, queue, until } = await hook(() => sleep(4500, 200), { leaseMs: 2000 });
+    await queue.publish();
+    await until({ acknowledged: 1, failed: 0 });
+    expect(requests).toHaveLength(1);
+  });
+
+  test.concurrent('an endless response is cut off, and its status stands', async () => {
+    const flood = (_request, response) => {
+      const timer = setInterval(() => response.write(Buffer.alloc(65_536)), 1);
+      response.once('close', () => clearInterval(timer));
+    };
+    const { queue, until, endpoint } = await hook(flood);
+    await queue.publish();
+    await until({ acknowledged: 1 });
+    await eventually(() => endpoint.open === 0);
+  });
+
+  test.concurrent.each([429, 503])(
+    '%i with Retry-After stops the whole subscription, and spends no attempt',
+    async (status) => {
+      const { requests, queue, until } = await hook(inTurn([status, { 'retry-after': '3' }]), {
+        maxAttempts: 1,
+      });
+      await queue.publish();
+      await until({ blockedBy: 'backoff', inFlight: 0 });
+      await queue.fill(3);
+      await until({ acknowledged: 4, failed: 0 });
+      expect(attemptsOf(requests)).toEqual([1, 1, 1, 1, 1]);
+      expect(requests[1].at - requests[0].at).toBeGreaterThanOrEqual(3000);
+    },
+  );
+
+  test.concurrent('410 pauses the subscription, says why, and keeps the message', async () => {
+    const { requests, queue, until } = await hook(inTurn(410), { maxAttempts: 1 });
+    await queue.publish();
+    await until({
+      paused: true,
+      blockedBy: 'paused',
+      queueLength: 1,
+      lastError: expect.stringContaining('410'),
+    });
+    await queue.patch({ paused: false });
+    await until({ acknowledged: 1 });
+    expect(attemptsOf(requests)).toEqual([1, 1]);
+  });
+
+  test.concurrent(
+    'a dead endpoint is probed gently, and gets the whole backlog when it is back',
+    async () => {
+      const { requests, queue, until, endpoint } = await hook(() => 502, {
+        retryDelayMs: 300,
+        maxRetryDelayMs: 600,
+      });
+      await queue.fill(200);
+      await until({ blockedBy: 'backoff' });
+      await sleep(1500);
+      expect(requests.length).toBeLessThan(40);
+      endpoint.respond = () => 200;
+      await until({ acknowledged: 200 });
+    },
+  );
+
+  test.concurrent('one message that always fails holds up no other', async () => {
+    const { queue, until } = await hook(({ body }) => (String(body) === 'poison' ? 500 : 200), {
+      retryDelayMs: 1,
+      maxRetryDelayMs: 1,
+    });
+    await queue.publish('poison');
+    await eventually(async () => (await queue.status()).failed > 20);
+    await queue.fill(20);
+    await until({ acknowledged: 20, queueLength: 1 });
+    await queue.patch({ paused: true });
+  });
+
+  test.concurrent('a stuck endpoint and a closed port delay no other subscription', async () => {
+    const stuck = await hook(() => new Promise(() => {}), { maxAttempts: 1 });
+    const { type } = stuck.queue;
+    const closed = await bus.subscribe(
+      { webhook: { url: `http://127.0.0.1:${await freePort()}/` } },
+      { type },
+    );
+    const healthy = await startEndpoint();
+    endpoints.push(healthy);
+    await bus.subscribe({ webhook: { url: healthy.url } }, { type });
+    await stuck.queue.fill(50);
+    await eventually(() => healthy.requests.length === 50 && stuck.endpoint.open === 10);
+    expect(stuck.requests).toHaveLength(10);
+    await eventually(async () => (await closed.status()).lastError.includes('ECONNREFUSED'));
+    await stuck.queue.patch({ paused: true });
+  });
+
+  test.concurrent('a new URL is used at once, and without a webhook messages wait to be pulled', async () => {
+    const { queue, until } = await hook(() => [429, { 'retry-after': '600' }]);
+    await queue.publish();
+    await until({ blockedBy: 'backoff' });
+    const moved = await startEndpoint();
+    endpoints.push(moved);
+    await queue.patch({ webhook: { url: moved.url } });
+    await until({ acknowledged: 1 });
+
+    await queue.patch({ webhook: null });
+    await queue.publish('pulled');
+    expect(await queue.pull({ waitMs: 5000 })).toMatchObject([{ body: 'pulled' }]);
+    await queue.patch({ webhook: { url: moved.url } });
+    await queue.publish('pushed');
+    await until({ acknowledged: 2 });
+    expect(moved.requests.map(({ body }) => String(body))).toEqual(['hello', 'pushed']);
+  });
+});

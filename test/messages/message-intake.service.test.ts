@@ -1,0 +1,79 @@
+import { MessageIntakeService, QueueLengthGuard, QueueOverflowException } from '../../src/index.js';
+
+const order = { messageType: 'OrderCreated', sender: 'shop', body: 'привет' };
+
+function serviceAnswering(verdict, outcome = {}) {
+  const written = { verdict, outcome: { subscribers: 1, queues: [], ...outcome } };
+  const writer = { write: jest.fn(async () => written), writeIn: jest.fn(async () => written) };
+  return { writer, service: new MessageIntakeService(writer, new QueueLengthGuard({ locale: 'en' })) };
+}
+
+test('it writes the bytes and answers with the id that it wrote', async () => {
+  const { service, writer } = serviceAnswering(undefined);
+  const { id } = await service.publish(order);
+  expect(writer.write.mock.calls).toMatchObject([['OrderCreated', [{ id, body: Buffer.from('привет') }]]]);
+});
+
+test("with a manager it writes in the caller's transaction alone", async () => {
+  const { service, writer } = serviceAnswering(undefined);
+  const manager = {};
+  await service.publish(order, { manager });
+  expect(writer.writeIn.mock.calls[0][0]).toBe(manager);
+  expect(writer.write).not.toHaveBeenCalled();
+});
+
+test('a full queue throws for the client whose queue it is', async () => {
+  const queues = ['archive', 'billing'].map((client, index) => ({
+    number: index + 1,
+    client,
+    maxQueueLength: 7,
+    filledMsAgo: 0,
+  }));
+  const { service } = serviceAnswering({ incoming: 1, full: [2], lengths: [7] }, { subscribers: 2, queues });
+  const error = await service.publish(order).catch((thrown) => thrown);
+  expect(error).toBeInstanceOf(QueueOverflowException);
+  expect(error.client).toBe('billing');
+});
+
+test('a refusal that the guard cannot explain is never taken for success', async () => {
+  const { service } = serviceAnswering({ incoming: 1, full: [], lengths: [] });
+  await expect(service.publish(order)).rejects.toThrow('refused');
+});
+
+test('a repeat answers with the first id', async () => {
+  const { service } = serviceAnswering({
+    repeats: [{ index: 0, id: 'first', dropped: ['archive'] }],
+    dropped: null,
+  });
+  expect(await service.publish({ ...order, idempotencyKey: 'k' })).toEqual({
+    id: 'first',
+    dropped: ['archive'],
+  });
+});
+
+test('the order of tags does not make a different message', async () => {
+  const { service, writer } = serviceAnswering(undefined);
+  const messages = [
+    { a: '1', b: '2' },
+    { b: '2', a: '1' },
+  ].map((tags) => ({ body: '', tags, idempotencyKey: 'k' }));
+  const { ids } = await service.publishBatch({ messageType: 'T', sender: 'shop', messages });
+  expect(ids[0]).toBe(ids[1]);
+  expect(writer.write.mock.calls[0][1]).toHaveLength(1);
+});
+
+test.each([
+  [{ body: { total: 5 } }, 'body'],
+  [{ body: undefined }, 'body'],
+  [{ sender: undefined }, 'sender'],
+  [{ messageType: 'a/b' }, 'messageType'],
+  [{ priority: -1 }, 'priority'],
+  [{ delay: 5 }, 'delay'],
+])('%j is refused before anything is written', async (change, named) => {
+  const { service, writer } = serviceAnswering(undefined);
+  await expect(service.publish({ ...order, ...change })).rejects.toMatchObject({
+    code: 'invalid_request',
+    message: expect.stringContaining(named),
+  });
+  expect(writer.write).not.toHaveBeenCalled();
+});

@@ -18,10 +18,8 @@ end $$;
 
 create or replace function weir.save_${name}(state weir.${name}_state) returns bigint language plpgsql as $$
 begin
+  delete from weir.${name}_state where subscription = state.subscription and version = state.version;
   state.version := state.version + 1;
-  with replaced as (
-    delete from weir.${name}_state where subscription = state.subscription and version = state.version - 1
-  )
   insert into weir.${name}_state select (state).*;
   return state.version;
 end $$;`;

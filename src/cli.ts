@@ -19,6 +19,12 @@ program
   .option('--show', 'list the migrations, and mark those applied')
   .action(async (options) => (await import('./cli/migrate.js')).migrate(options));
 
+program
+  .command('move-to-postgres')
+  .description('copy a stopped embedded database into the PostgreSQL at DATABASE_URL')
+  .argument('<data-dir>', "the embedded database's folder")
+  .action(async (dataDir: string) => (await import('./cli/move.js')).move(dataDir));
+
 program.parseAsync().catch((error: unknown) => {
   console.error(`weir: ${describeError(error)}`);
   process.exitCode = 1;

@@ -12,7 +12,9 @@ async function tablesOf(manager: EntityManager): Promise<string[]> {
 }
 
 async function copyTable(table: string, from: EntityManager, to: EntityManager): Promise<number> {
-  const [{ widest }] = await from.query<[{ widest: number }]>(`select coalesce(max(pg_column_size(t)), 1) as widest from ${table} t`);
+  const [{ widest }] = await from.query<[{ widest: number }]>(
+    `select coalesce(max(pg_column_size(t)), 1) as widest from ${table} t`,
+  );
   const rowsAtOnce = Math.min(ROWS_AT_ONCE, Math.ceil(BYTES_AT_ONCE / widest));
   await from.query(`declare copying no scroll cursor for select t::text as row from ${table} t`);
   let copied = 0;
@@ -34,7 +36,8 @@ export function copyDatabase(source: DataSource, target: DataSource): Promise<Re
       const tables = (await tablesOf(from)).filter((table) => wanted.includes(table));
       await to.query(`select weir.commit_durably(); lock ${tables.join()} in exclusive mode`);
       const clients: unknown[] = await to.query('select from weir.client limit 1');
-      if (clients.length > 0) throw new Error('The PostgreSQL database already has Weir clients. Move into one that has none');
+      if (clients.length > 0)
+        throw new Error('The PostgreSQL database already has Weir clients. Move into one that has none');
       await to.query(`truncate ${tables.join()}`);
 
       const copied: Record<string, number> = {};

@@ -34,13 +34,23 @@ describeWithPostgres('migrations', () => {
     const base = (await columns()).map((column) => JSON.stringify(column));
     expect(withLimit.filter((column) => !base.includes(JSON.stringify(column)))).toEqual([
       { table: 'subscription', name: 'maxQueueLength', type: 'integer', default: '1000', nullable: 'NO' },
-      { table: 'subscription', name: 'restrictQueueLength', type: 'boolean', default: 'false', nullable: 'NO' },
+      {
+        table: 'subscription',
+        name: 'restrictQueueLength',
+        type: 'boolean',
+        default: 'false',
+        nullable: 'NO',
+      },
     ]);
     expect(base).toHaveLength(withLimit.length - 2);
 
-    await dataSource.query(`insert into weir.client values ('old', '{}'); insert into weir.subscription (client, "messageType") values ('old', 'T')`);
+    await dataSource.query(
+      `insert into weir.client values ('old', '{}'); insert into weir.subscription (client, "messageType") values ('old', 'T')`,
+    );
     expect(await migrator.run()).toEqual(NAMES.slice(1));
-    expect(await dataSource.query('select * from weir.subscription')).toMatchObject([{ client: 'old', restrictQueueLength: false, maxQueueLength: 1000 }]);
+    expect(await dataSource.query('select * from weir.subscription')).toMatchObject([
+      { client: 'old', restrictQueueLength: false, maxQueueLength: 1000 },
+    ]);
   });
 
   test('they all revert, leaving no table or function, and apply again', async () => {
@@ -48,7 +58,10 @@ describeWithPostgres('migrations', () => {
     const migrated = await columns();
     for (const name of NAMES.toReversed()) expect(await migrator.revert()).toBe(name);
     expect(await migrator.revert()).toBeUndefined();
-    expect([...(await columns()), ...(await dataSource.query(`select proname from pg_proc where pronamespace = 'weir'::regnamespace`))]).toEqual([]);
+    expect([
+      ...(await columns()),
+      ...(await dataSource.query(`select proname from pg_proc where pronamespace = 'weir'::regnamespace`)),
+    ]).toEqual([]);
     await migrator.run();
     expect(await columns()).toEqual(migrated);
   });
@@ -72,7 +85,8 @@ describeWithPostgres('migrations', () => {
   });
 
   test('changed functions are installed, and unchanged ones left alone', async () => {
-    const version = async () => (await dataSource.query(`select xmin::text from pg_proc where oid = 'weir.publish'::regproc`))[0].xmin;
+    const version = async () =>
+      (await dataSource.query(`select xmin::text from pg_proc where oid = 'weir.publish'::regproc`))[0].xmin;
     await migrator.run();
     const installed = await version();
     await migrator.run();
@@ -83,16 +97,31 @@ describeWithPostgres('migrations', () => {
 
   test('weir migrate runs, shows and reverts; a newer schema is refused in one line', async () => {
     const weir = (...args) => runWeir(args, { DATABASE_URL: database.url, WEIR_ADMIN_KEY: 'k', PORT: '0' });
-    expect(await weir('migrate')).toMatchObject({ code: 0, stdout: expect.stringContaining(`Applied ${NAMES[1]}`) });
+    expect(await weir('migrate')).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining(`Applied ${NAMES[1]}`),
+    });
     expect((await weir('migrate', '--revert')).stdout).toBe(`Reverted ${NAMES.at(-1)}\n`);
-    expect((await weir('migrate', '--show')).stdout).toBe(NAMES.map((name) => `[${name === NAMES.at(-1) ? ' ' : 'X'}] ${name}\n`).join(''));
+    expect((await weir('migrate', '--show')).stdout).toBe(
+      NAMES.map((name) => `[${name === NAMES.at(-1) ? ' ' : 'X'}] ${name}\n`).join(''),
+    );
 
-    await query(database.url, `insert into weir.migrations (timestamp, name) values (9999999999999, 'Future9999999999999')`);
-    expect(await weir('serve')).toEqual({ code: 1, stdout: '', stderr: expect.stringMatching(/^weir: .*newer.*Future9999999999999\n$/) });
+    await query(
+      database.url,
+      `insert into weir.migrations (timestamp, name) values (9999999999999, 'Future9999999999999')`,
+    );
+    expect(await weir('serve')).toEqual({
+      code: 1,
+      stdout: '',
+      stderr: expect.stringMatching(/^weir: .*newer.*Future9999999999999\n$/),
+    });
   });
 
   test('a default isolation level under which the bound would not hold is refused', async () => {
-    await query(database.url, `alter database ${new URL(database.url).pathname.slice(1)} set default_transaction_isolation = serializable`);
+    await query(
+      database.url,
+      `alter database ${new URL(database.url).pathname.slice(1)} set default_transaction_isolation = serializable`,
+    );
     await expect(startBus({ databaseUrl: database.url })).rejects.toThrow('read committed');
   });
 
@@ -102,7 +131,10 @@ describeWithPostgres('migrations', () => {
     await bus.stop();
     const results = await dataSource.transaction(async (manager) => {
       await manager.query('set local synchronous_commit = off');
-      await manager.query(`select weir.publish($1, 0, null, '{1}', array[gen_random_uuid()], '{10}', '{"{}"}', '{x}', null, null, null)`, [type]);
+      await manager.query(
+        `select weir.publish($1, 0, null, '{1}', array[gen_random_uuid()], '{10}', '{"{}"}', '{x}', null, null, null)`,
+        [type],
+      );
       return manager.query('show synchronous_commit');
     });
     expect(results).toEqual([{ synchronous_commit: 'on' }]);

@@ -20,9 +20,14 @@ async function owned(starting, stop = (thing) => thing.stop('SIGKILL')) {
   cleanUps.push(() => stop(thing));
   return thing;
 }
-const folder = () => owned(mkdtempSync(join(tmpdir(), 'weir-')), (path) => rmSync(path, { recursive: true, force: true }));
+const folder = () =>
+  owned(mkdtempSync(join(tmpdir(), 'weir-')), (path) => rmSync(path, { recursive: true, force: true }));
 const databaseUrl = async () => (await owned(createDatabase(), ({ drop }) => drop())).url;
-const oneLine = (text) => ({ code: 1, stdout: '', stderr: expect.stringMatching(new RegExp(`^weir: .*${text}.*\n$`)) });
+const oneLine = (text) => ({
+  code: 1,
+  stdout: '',
+  stderr: expect.stringMatching(new RegExp(`^weir: .*${text}.*\n$`)),
+});
 
 test('embedded: it reads a .env saved on Windows, keeps its admin key private, and loses nothing to kill -9', async () => {
   const cwd = await folder();
@@ -48,7 +53,9 @@ test('a bad setting or an unreachable database stops start-up with one line', as
   const DATABASE_URL = `postgres://weir:hunter2@127.0.0.1:${await freePort()}/weir`;
   expect(await runWeir(['serve'], { WEIR_LOCALE: 'de' })).toEqual(oneLine('WEIR_LOCALE'));
   expect(await runWeir(['serve'], { DATABASE_URL })).toEqual(oneLine('WEIR_ADMIN_KEY'));
-  expect(await runWeir(['serve'], { DATABASE_URL, WEIR_ADMIN_KEY: 'k' })).toEqual(oneLine('(?<!hunter2.*)ECONNREFUSED'));
+  expect(await runWeir(['serve'], { DATABASE_URL, WEIR_ADMIN_KEY: 'k' })).toEqual(
+    oneLine('(?<!hunter2.*)ECONNREFUSED'),
+  );
 });
 
 describeWithPostgres('on PostgreSQL', () => {
@@ -57,7 +64,9 @@ describeWithPostgres('on PostgreSQL', () => {
     const bus = await owned(spawnBus({ DATABASE_URL }));
     const endpoint = await owned(startEndpoint(() => sleep(1000, 200)));
     const [hooked, polled] = [await bus.subscribe({ webhook: { url: endpoint.url } }), await bus.subscribe()];
-    expect(await runWeir(['serve'], { DATABASE_URL, WEIR_ADMIN_KEY: 'k', PORT: new URL(bus.url).port })).toEqual(oneLine('EADDRINUSE'));
+    expect(
+      await runWeir(['serve'], { DATABASE_URL, WEIR_ADMIN_KEY: 'k', PORT: new URL(bus.url).port }),
+    ).toEqual(oneLine('EADDRINUSE'));
     const poll = polled.pull({ waitMs: 30_000 });
     await hooked.publish('secret body');
     await eventually(() => endpoint.requests.length === 1);
@@ -65,10 +74,19 @@ describeWithPostgres('on PostgreSQL', () => {
     const exited = bus.stop('SIGTERM');
     expect(await poll).toEqual([]);
     expect(await exited).toBe(0);
-    expect(bus.stdout.trim().split('\n').map((line) => JSON.parse(line).level)).toEqual(['info', 'info']);
+    expect(
+      bus.stdout
+        .trim()
+        .split('\n')
+        .map((line) => JSON.parse(line).level),
+    ).toEqual(['info', 'info']);
 
     const next = await owned(spawnBus({ DATABASE_URL }));
-    expect(await hooked.via(next.admin).status()).toMatchObject({ queueLength: 0, delivered: 1, acknowledged: 1 });
+    expect(await hooked.via(next.admin).status()).toMatchObject({
+      queueLength: 0,
+      delivered: 1,
+      acknowledged: 1,
+    });
     expect(endpoint.requests).toHaveLength(1);
   });
 });
@@ -85,7 +103,13 @@ describeWithOwnPostgres('a database restart', () => {
 
     await postgres.crash();
     for (const until = Date.now() + 10_000; Date.now() < until; await sleep(100)) {
-      for (const request of [queue.publish(), queue.via(sender.http).publish(), one.admin.get(queue.path), one.admin.put(queue.path), one.admin.post(`${queue.path}/pull`)]) {
+      for (const request of [
+        queue.publish(),
+        queue.via(sender.http).publish(),
+        one.admin.get(queue.path),
+        one.admin.put(queue.path),
+        one.admin.post(`${queue.path}/pull`),
+      ]) {
         expect((await request.expect(503).expect('Retry-After', '1')).body.code).toBe('unavailable');
       }
     }
@@ -108,8 +132,15 @@ describeWithPgBouncer('behind PgBouncer in transaction mode', () => {
   test('two instances start together, and migrations, limits and delivery work', async () => {
     const { url } = await owned(startPgBouncer(await databaseUrl()));
     const buses = await Promise.all(times(2, () => owned(spawnBus({ DATABASE_URL: url }))));
-    const queue = await buses[0].subscribe({ restrictQueueLength: true, maxQueueLength: 20, maxConcurrency: 5 });
-    const { key } = await buses[0].createClient({ canSend: ['*'], rateLimit: { limit: 30, intervalMs: 3_600_000 } });
+    const queue = await buses[0].subscribe({
+      restrictQueueLength: true,
+      maxQueueLength: 20,
+      maxConcurrency: 5,
+    });
+    const { key } = await buses[0].createClient({
+      canSend: ['*'],
+      rateLimit: { limit: 30, intervalMs: 3_600_000 },
+    });
     const waiting = queue.via(buses[1].admin).pull({ waitMs: 20_000 });
     const responses = await Promise.all(times(40, (n) => queue.via(api(buses[n % 2].url, key)).publish()));
     const count = (code) => responses.filter(({ body }) => body.code === code).length;

@@ -2,6 +2,8 @@ import type { LoggerService } from '@nestjs/common';
 import { type Logger, pino } from 'pino';
 import pretty from 'pino-pretty';
 
+const START_UP_LOGGERS: unknown[] = ['ExceptionHandler', 'NestApplication'];
+
 /** JSON lines, or plain ones on a terminal. */
 export function createLogger(level: string): Logger {
   const options = {
@@ -20,7 +22,7 @@ export function nestLogger(logger: Logger): LoggerService {
     warn: (message: unknown) => logger.warn(String(message)),
     error: (message: unknown, ...rest: unknown[]) => {
       // A failed start is reported by the command, in one line.
-      if (rest.at(-1) !== 'ExceptionHandler')
+      if (!START_UP_LOGGERS.includes(rest.at(-1)))
         logger.error({ stack: rest.length > 1 ? rest[0] : undefined }, String(message));
     },
   };

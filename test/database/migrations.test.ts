@@ -28,7 +28,7 @@ describeWithPostgres('migrations', () => {
 
   test('the second adds exactly the two columns, and keeps existing rows both ways', async () => {
     await migrator.run();
-    while ((await migrator.revert()) !== NAMES[2]);
+    for (const _later of NAMES.slice(2)) await migrator.revert();
     const withLimit = await columns();
     expect(await migrator.revert()).toBe(NAMES[1]);
     const base = (await columns()).map((column) => JSON.stringify(column));
@@ -70,7 +70,7 @@ describeWithPostgres('migrations', () => {
     const bus = await startBus({ databaseUrl: database.url });
     await (await bus.subscribe()).publish().expect(202);
     await bus.stop();
-    while ((await migrator.revert()) !== NAMES[1]);
+    for (const _later of NAMES.slice(1)) await migrator.revert();
     await expect(migrator.revert()).rejects.toThrow('would delete stored messages');
   });
 

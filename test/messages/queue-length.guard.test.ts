@@ -66,7 +66,7 @@ test.each([
     { code: 'queue_overflow', client: 'b' },
   ],
 ])('%s', (_title, queues, options, problem) => {
-  expect(refusalOf(queues, options)?.problem).toEqual(problem && expect.objectContaining(problem));
+  expect({ problem: refusalOf(queues, options)?.problem }).toMatchObject({ problem });
 });
 
 test.each([

@@ -25,7 +25,7 @@ export async function startBus(options, config = {}) {
 }
 
 /** Hooks that give the enclosing suite `count` instances on one new database. The objects are filled in `beforeAll`. */
-export function useBuses(count, options = {}) {
+export function useBuses(count, options = {}, config = {}) {
   const buses = Array.from({ length: count }, () => ({}));
   let database;
   beforeAll(async () => {
@@ -33,7 +33,7 @@ export function useBuses(count, options = {}) {
     const databaseUrl = database.url;
     await Promise.all(
       buses.map(async (bus) =>
-        Object.assign(bus, await startBus({ databaseUrl, ...options }), { databaseUrl }),
+        Object.assign(bus, await startBus({ databaseUrl, ...options }, config), { databaseUrl }),
       ),
     );
   });

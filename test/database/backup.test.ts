@@ -1,0 +1,87 @@
+import { execFileSync } from 'node:child_process';
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { runWeir } from '../support/bus-process.ts';
+import { startBus } from '../support/bus.ts';
+import { postgresBinaries } from '../support/postgres-server.ts';
+import { createDatabase, describeWithOwnPostgres, query } from '../support/postgres.ts';
+import { expectEverything, storeEverything } from '../support/stored-data.ts';
+
+const RELEASES = 'test/database/releases';
+
+async function withBus(options, work) {
+  const bus = await startBus(options);
+  return work(bus).finally(bus.stop);
+}
+
+describeWithOwnPostgres('stored data', () => {
+  const databases = [];
+  const folder = mkdtempSync(join(tmpdir(), 'weir-'));
+  const dataDir = join(folder, 'data');
+  const newDatabase = async () => databases[databases.push(await createDatabase()) - 1].url;
+  const run = (program, ...args) => execFileSync(join(postgresBinaries, program), args);
+  let embedded;
+
+  beforeAll(async () => {
+    embedded = await withBus({ dataDir }, storeEverything);
+  });
+  afterAll(async () => {
+    await Promise.all(databases.map(({ drop }) => drop()));
+    rmSync(folder, { recursive: true });
+  });
+
+  test('comes back whole from pg_dump', async () => {
+    const [original, restored, file] = [await newDatabase(), await newDatabase(), join(folder, 'weir.dump')];
+    const facts = await withBus({ databaseUrl: original }, async (bus) => {
+      const made = await storeEverything(bus);
+      run('pg_dump', '--format=custom', '--schema=weir', `--file=${file}`, original);
+      return made;
+    });
+    run('pg_restore', '--single-transaction', '--no-owner', `--dbname=${restored}`, file);
+    await withBus({ databaseUrl: restored }, (bus) => expectEverything(bus, facts));
+  });
+
+  test("comes back whole from a copy of the embedded database's folder", async () => {
+    cpSync(dataDir, join(folder, 'copy'), { recursive: true });
+    await withBus({ dataDir: join(folder, 'copy') }, (bus) => expectEverything(bus, embedded));
+  });
+
+  test('moves whole from the embedded database to PostgreSQL, and never over other data', async () => {
+    const DATABASE_URL = await newDatabase();
+    const move = (from) => runWeir(['move-to-postgres', from], { DATABASE_URL });
+    expect(await move(join(folder, 'typo'))).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('no embedded database'),
+    });
+    expect(await move(dataDir)).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('messages: 13, dead letters: 1'),
+    });
+    expect(await move(dataDir)).toMatchObject({ code: 1, stderr: expect.stringContaining('already has') });
+    await withBus({ databaseUrl: DATABASE_URL }, (bus) => expectEverything(bus, embedded));
+  });
+
+  describe.each(readdirSync(RELEASES))('of release %s', (release) => {
+    const read = (file) => readFileSync(join(RELEASES, release, file), 'utf8');
+    const facts = JSON.parse(read('facts.json'));
+
+    test('opens whole', async () => {
+      const databaseUrl = await newDatabase();
+      await query(databaseUrl, read('dump.sql'));
+      // As if the dump had just been made.
+      await query(
+        databaseUrl,
+        `update weir.lease set expires_at = expires_at + ${Date.now() - facts.madeAt};
+         update weir.due set due_at = due_at + ${Date.now() - facts.madeAt} where due_at > ${facts.madeAt};
+         update weir.idempotency set accepted_at = ${Date.now()}`,
+      );
+      await withBus({ databaseUrl }, (bus) => expectEverything(bus, facts));
+    });
+
+    // PostgreSQL opens no folder of another major version, so moving PGlite past one needs an upgrade path first.
+    test("has the embedded database's format", () => {
+      expect(readFileSync(join(dataDir, 'postgres', 'PG_VERSION'), 'utf8').trim()).toBe(facts.embeddedFormat);
+    });
+  });
+});

@@ -14,6 +14,10 @@ const QUEUE = '/v1/subscriptions/:client/:type';
 const ALLOWED = {
   'GET /health/live': OPEN,
   'GET /health/ready': OPEN,
+  'GET /metrics': ['admin', 'metrics'],
+  'GET /v1/statistics/senders': ['admin'],
+  'GET /v1/statistics/subscriptions': ['admin'],
+  'GET /v1/statistics/subscriptions/:client/:type': ['admin'],
   'GET /v1/clients': ['admin'],
   'PUT /v1/clients/:client': ['admin'],
   'PATCH /v1/clients/:client': ['admin'],

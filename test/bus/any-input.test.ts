@@ -111,7 +111,7 @@ describeWithPostgres('any input, on every route', () => {
         .end(method.startsWith('P') ? body : undefined);
     });
 
-  const tables = ['client', 'client_key', 'subscription', 'message', 'dead_letter', 'due', 'idempotency'];
+  const tables = ['client', 'client_key', 'subscription', 'message', 'dead_letter', 'idempotency'];
   const stored = () =>
     bus.sql(
       `select ${tables.map((table) => `(select md5(string_agg(t::text, '' order by t::text)) from weir.${table} t) as ${table}`).join()}`,

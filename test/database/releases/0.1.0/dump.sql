@@ -118,6 +118,33 @@ CREATE SEQUENCE weir.migrations_id_seq
     NO MAXVALUE
     CACHE 1;
 ALTER SEQUENCE weir.migrations_id_seq OWNED BY weir.migrations.id;
+CREATE TABLE weir.queue_sample (
+    at bigint NOT NULL,
+    stamp bigint NOT NULL,
+    length bigint NOT NULL,
+    in_flight bigint NOT NULL,
+    dead bigint NOT NULL,
+    oldest_published_at bigint,
+    accepted bigint NOT NULL,
+    rejected bigint NOT NULL,
+    dropped bigint NOT NULL,
+    delivered bigint NOT NULL,
+    acknowledged bigint NOT NULL,
+    failed bigint NOT NULL,
+    subscription integer NOT NULL
+);
+CREATE TABLE weir.sampler (
+    sampled_at bigint NOT NULL,
+    tidied_at bigint NOT NULL
+);
+CREATE TABLE weir.sender_sample (
+    at bigint NOT NULL,
+    messages bigint NOT NULL,
+    step_ms integer NOT NULL,
+    message_type text NOT NULL COLLATE pg_catalog."C",
+    sender text NOT NULL COLLATE pg_catalog."C",
+    outcome text NOT NULL COLLATE pg_catalog."C"
+);
 CREATE TABLE weir.subscription (
     id integer NOT NULL,
     client text NOT NULL,
@@ -144,38 +171,44 @@ CREATE SEQUENCE weir.subscription_id_seq
 ALTER SEQUENCE weir.subscription_id_seq OWNED BY weir.subscription.id;
 ALTER TABLE ONLY weir.migrations ALTER COLUMN id SET DEFAULT nextval('weir.migrations_id_seq'::regclass);
 ALTER TABLE ONLY weir.subscription ALTER COLUMN id SET DEFAULT nextval('weir.subscription_id_seq'::regclass);
-INSERT INTO weir.client (name, "canSend", "rateLimit", "createdAt") VALUES ('shop', '{Заказ}', '{"limit": 1000}', '2027-01-02 08:06:12.227084+00');
-INSERT INTO weir.client (name, "canSend", "rateLimit", "createdAt") VALUES ('billing', '{}', NULL, '2027-01-02 08:06:12.27996+00');
-INSERT INTO weir.client (name, "canSend", "rateLimit", "createdAt") VALUES ('archive', '{}', NULL, '2027-01-02 08:06:12.316072+00');
-INSERT INTO weir.client_key (id, client, hash, "createdAt") VALUES ('8598a816-52e9-4100-b8c8-fd3176eb2ebc', 'shop', '61f3d1bbec6f3858578b7fe824690802aa9b183e373cf8ed80188079a7336bf3', '2027-01-02 08:06:12.263027+00');
-INSERT INTO weir.dead_letter ("position", published_at, id, subscription, envelope, body, died_at, attempts, reason) VALUES (1000000000000001, 1798877172328, '558c959a-d95b-4a82-adeb-3958d0cc2dc6', 1, '{"sender":"admin","contentType":"text/plain"}', '\x64656164', 1798877172363, 2, 'it failed');
-INSERT INTO weir.delivery_state (subscription, version, removed, in_flight, dead, delivered, acknowledged, failed, cursors, next_due, next_expiry, suspended_until, endpoint_failures, drain_since, drain_count, rate_usage, rate_through, rate_takes, last_error) VALUES (1, 6, 0, 1, 1, 4, 0, 3, '{0,0,0,0,0,0,0,0,0,3,0,0,0,0,0,0,0,0,0,0}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1798877172378}', 1798963572372, 0, 0, 0, 0, '{"at": 1798877172360, "owed": 1000, "count": 2, "policy": {"burst": 100, "limit": 100, "algorithm": "token-bucket", "intervalMs": 1000}, "startedAt": 1798877172343}', 2, '[{"at": 1798877172372, "all": false, "count": 2, "through": 4, "waitedMs": 0}]', 'The receiver reported a failure');
-INSERT INTO weir.delivery_state (subscription, version, removed, in_flight, dead, delivered, acknowledged, failed, cursors, next_due, next_expiry, suspended_until, endpoint_failures, drain_since, drain_count, rate_usage, rate_through, rate_takes, last_error) VALUES (2, 1, 0, 0, 0, 0, 0, 0, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,1}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1798963572383}', NULL, 0, 0, 0, 0, NULL, 0, '[]', NULL);
-INSERT INTO weir.due ("position", due_at, subscription, lane, attempts) VALUES (1000000000000003, 1798877172378, 1, 10, 1);
-INSERT INTO weir.due ("position", due_at, subscription, lane, attempts) VALUES (2000000000000001, 1798963572383, 2, 10, 0);
-INSERT INTO weir.due ("position", due_at, subscription, lane, attempts) VALUES (2000000000000001, 1798963572383, 1, 10, 0);
-INSERT INTO weir.idempotency (key, fingerprint, message_id, accepted_at, dropped) VALUES ('9cbcc58c-d702-1bea-cc2c-3abeab360ecd', '59c3fa20-2de2-c1f8-4fcd-9b63c5557c7e', '8c679c25-8442-4398-bda5-bbd422c837cf', 1798877172389, NULL);
-INSERT INTO weir.intake_state (subscription, version, entered, rejected, dropped, last_entered_at, heads) VALUES (2, 4, 7, 0, 0, 1798877172389, '{1,0,0,0,0,0,0,0,0,5,0,0,0,0,0,0,0,0,0,1}');
-INSERT INTO weir.intake_state (subscription, version, entered, rejected, dropped, last_entered_at, heads) VALUES (1, 4, 7, 0, 0, 1798877172389, '{1,0,0,0,0,0,0,0,0,5,0,0,0,0,0,0,0,0,0,1}');
-INSERT INTO weir.lease (id, expires_at, subscription, attempt, positions) VALUES (36760949832838, 1798963572372, 1, 1, '{[1000000000000002,1000000000000003)}');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000001, 1798877172328, '558c959a-d95b-4a82-adeb-3958d0cc2dc6', 2, '{"sender":"admin","contentType":"text/plain"}', '\x64656164');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000002, 1798877172367, 'd6fd2b61-c416-4d45-a26a-ef2b6b86c57d', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x6c6561736564');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000003, 1798877172367, 'd2474683-0f4c-4446-a684-1dacdf64c6cb', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x72657472696564');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000002, 1798877172367, 'd6fd2b61-c416-4d45-a26a-ef2b6b86c57d', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x6c6561736564');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000003, 1798877172367, 'd2474683-0f4c-4446-a684-1dacdf64c6cb', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x72657472696564');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (2000000000000001, 1798877172383, '0bfd9e9e-a0e4-43cd-ab8a-1f4b9338e00e', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x64656c61796564');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (100000000000001, 1798877172383, '0306d300-d67e-479c-b3f0-b54580fef05c', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f202122232425262728292a2b2c2d2e2f303132333435363738393a3b3c3d3e3f404142434445464748494a4b4c4d4e4f505152535455565758595a5b5c5d5e5f606162636465666768696a6b6c6d6e6f707172737475767778797a7b7c7d7e7f808182838485868788898a8b8c8d8e8f909192939495969798999a9b9c9d9e9fa0a1a2a3a4a5a6a7a8a9aaabacadaeafb0b1b2b3b4b5b6b7b8b9babbbcbdbebfc0c1c2c3c4c5c6c7c8c9cacbcccdcecfd0d1d2d3d4d5d6d7d8d9dadbdcdddedfe0e1e2e3e4e5e6e7e8e9eaebecedeeeff0f1f2f3f4f5f6f7f8f9fafbfcfdfeff');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000004, 1798877172383, 'bef0be7d-33e9-4864-9ce6-7a973802b9de', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (2000000000000001, 1798877172383, '0bfd9e9e-a0e4-43cd-ab8a-1f4b9338e00e', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x64656c61796564');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (100000000000001, 1798877172383, '0306d300-d67e-479c-b3f0-b54580fef05c', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f202122232425262728292a2b2c2d2e2f303132333435363738393a3b3c3d3e3f404142434445464748494a4b4c4d4e4f505152535455565758595a5b5c5d5e5f606162636465666768696a6b6c6d6e6f707172737475767778797a7b7c7d7e7f808182838485868788898a8b8c8d8e8f909192939495969798999a9b9c9d9e9fa0a1a2a3a4a5a6a7a8a9aaabacadaeafb0b1b2b3b4b5b6b7b8b9babbbcbdbebfc0c1c2c3c4c5c6c7c8c9cacbcccdcecfd0d1d2d3d4d5d6d7d8d9dadbdcdddedfe0e1e2e3e4e5e6e7e8e9eaebecedeeeff0f1f2f3f4f5f6f7f8f9fafbfcfdfeff');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000004, 1798877172383, 'bef0be7d-33e9-4864-9ce6-7a973802b9de', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000005, 1798877172389, '8c679c25-8442-4398-bda5-bbd422c837cf', 2, '{"sender":"shop","contentType":"text/plain","tags":{"регион":"\"юг\"\\"}}', '\x6b65796564');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000005, 1798877172389, '8c679c25-8442-4398-bda5-bbd422c837cf', 1, '{"sender":"shop","contentType":"text/plain","tags":{"регион":"\"юг\"\\"}}', '\x6b65796564');
+INSERT INTO weir.client (name, "canSend", "rateLimit", "createdAt") VALUES ('shop', '{Заказ}', '{"limit": 1000}', '2027-01-02 08:06:59.393137+00');
+INSERT INTO weir.client (name, "canSend", "rateLimit", "createdAt") VALUES ('billing', '{}', NULL, '2027-01-02 08:06:59.45649+00');
+INSERT INTO weir.client (name, "canSend", "rateLimit", "createdAt") VALUES ('archive', '{}', NULL, '2027-01-02 08:06:59.493636+00');
+INSERT INTO weir.client_key (id, client, hash, "createdAt") VALUES ('0073d4a8-c4b8-4b5c-90b0-51006b814a63', 'shop', '115cd053592fcdb70debacedcf42aaaa2a9880556c25cffb82d491188c0683a8', '2027-01-02 08:06:59.444987+00');
+INSERT INTO weir.dead_letter ("position", published_at, id, subscription, envelope, body, died_at, attempts, reason) VALUES (1000000000000001, 1798877219518, '62373f68-9c4d-47ac-9f87-3113d1b1ad0b', 1, '{"sender":"admin","contentType":"text/plain"}', '\x64656164', 1798877219562, 2, 'it failed');
+INSERT INTO weir.delivery_state (subscription, version, removed, in_flight, dead, delivered, acknowledged, failed, cursors, next_due, next_expiry, suspended_until, endpoint_failures, drain_since, drain_count, rate_usage, rate_through, rate_takes, last_error) VALUES (1, 6, 0, 1, 1, 4, 0, 3, '{0,0,0,0,0,0,0,0,0,3,0,0,0,0,0,0,0,0,0,0}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1798877219580}', 1798963619578, 0, 0, 0, 0, '{"at": 1798877219558, "owed": 1000, "count": 2, "policy": {"burst": 100, "limit": 100, "algorithm": "token-bucket", "intervalMs": 1000}, "startedAt": 1798877219537}', 2, '[{"at": 1798877219578, "all": false, "count": 2, "through": 4, "waitedMs": 0}]', 'The receiver reported a failure');
+INSERT INTO weir.delivery_state (subscription, version, removed, in_flight, dead, delivered, acknowledged, failed, cursors, next_due, next_expiry, suspended_until, endpoint_failures, drain_since, drain_count, rate_usage, rate_through, rate_takes, last_error) VALUES (2, 1, 0, 0, 0, 0, 0, 0, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,1}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1798963619585}', NULL, 0, 0, 0, 0, NULL, 0, '[]', NULL);
+INSERT INTO weir.due ("position", due_at, subscription, lane, attempts) VALUES (1000000000000003, 1798877219580, 1, 10, 1);
+INSERT INTO weir.due ("position", due_at, subscription, lane, attempts) VALUES (2000000000000001, 1798963619585, 2, 10, 0);
+INSERT INTO weir.due ("position", due_at, subscription, lane, attempts) VALUES (2000000000000001, 1798963619585, 1, 10, 0);
+INSERT INTO weir.idempotency (key, fingerprint, message_id, accepted_at, dropped) VALUES ('9cbcc58c-d702-1bea-cc2c-3abeab360ecd', '59c3fa20-2de2-c1f8-4fcd-9b63c5557c7e', '88fb2be8-848c-4454-ab23-ca3ed99de3ef', 1798877219595, NULL);
+INSERT INTO weir.intake_state (subscription, version, entered, rejected, dropped, last_entered_at, heads) VALUES (2, 4, 7, 0, 0, 1798877219595, '{1,0,0,0,0,0,0,0,0,5,0,0,0,0,0,0,0,0,0,1}');
+INSERT INTO weir.intake_state (subscription, version, entered, rejected, dropped, last_entered_at, heads) VALUES (1, 4, 7, 0, 0, 1798877219595, '{1,0,0,0,0,0,0,0,0,5,0,0,0,0,0,0,0,0,0,1}');
+INSERT INTO weir.lease (id, expires_at, subscription, attempt, positions) VALUES (110141641474538, 1798963619578, 1, 1, '{[1000000000000002,1000000000000003)}');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000001, 1798877219518, '62373f68-9c4d-47ac-9f87-3113d1b1ad0b', 2, '{"sender":"admin","contentType":"text/plain"}', '\x64656164');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000002, 1798877219570, '21c5c1ce-7ac1-4145-87ab-e3bfedd58e2c', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x6c6561736564');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000003, 1798877219570, 'd0a5e201-6309-4b41-a8f0-976fb3f86e17', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x72657472696564');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000002, 1798877219570, '21c5c1ce-7ac1-4145-87ab-e3bfedd58e2c', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x6c6561736564');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000003, 1798877219570, 'd0a5e201-6309-4b41-a8f0-976fb3f86e17', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x72657472696564');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (2000000000000001, 1798877219585, '928e315a-209c-4ca4-952b-b94b31b78c6c', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x64656c61796564');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (100000000000001, 1798877219585, 'e7f68611-61ed-4f9f-aa2f-c36ef660e39c', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f202122232425262728292a2b2c2d2e2f303132333435363738393a3b3c3d3e3f404142434445464748494a4b4c4d4e4f505152535455565758595a5b5c5d5e5f606162636465666768696a6b6c6d6e6f707172737475767778797a7b7c7d7e7f808182838485868788898a8b8c8d8e8f909192939495969798999a9b9c9d9e9fa0a1a2a3a4a5a6a7a8a9aaabacadaeafb0b1b2b3b4b5b6b7b8b9babbbcbdbebfc0c1c2c3c4c5c6c7c8c9cacbcccdcecfd0d1d2d3d4d5d6d7d8d9dadbdcdddedfe0e1e2e3e4e5e6e7e8e9eaebecedeeeff0f1f2f3f4f5f6f7f8f9fafbfcfdfeff');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000004, 1798877219585, 'fa1af236-645d-4cae-aa36-b054d15d1e6b', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (2000000000000001, 1798877219585, '928e315a-209c-4ca4-952b-b94b31b78c6c', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x64656c61796564');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (100000000000001, 1798877219585, 'e7f68611-61ed-4f9f-aa2f-c36ef660e39c', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f202122232425262728292a2b2c2d2e2f303132333435363738393a3b3c3d3e3f404142434445464748494a4b4c4d4e4f505152535455565758595a5b5c5d5e5f606162636465666768696a6b6c6d6e6f707172737475767778797a7b7c7d7e7f808182838485868788898a8b8c8d8e8f909192939495969798999a9b9c9d9e9fa0a1a2a3a4a5a6a7a8a9aaabacadaeafb0b1b2b3b4b5b6b7b8b9babbbcbdbebfc0c1c2c3c4c5c6c7c8c9cacbcccdcecfd0d1d2d3d4d5d6d7d8d9dadbdcdddedfe0e1e2e3e4e5e6e7e8e9eaebecedeeeff0f1f2f3f4f5f6f7f8f9fafbfcfdfeff');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000004, 1798877219585, 'fa1af236-645d-4cae-aa36-b054d15d1e6b', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000005, 1798877219595, '88fb2be8-848c-4454-ab23-ca3ed99de3ef', 2, '{"sender":"shop","contentType":"text/plain","tags":{"регион":"\"юг\"\\"}}', '\x6b65796564');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000005, 1798877219595, '88fb2be8-848c-4454-ab23-ca3ed99de3ef', 1, '{"sender":"shop","contentType":"text/plain","tags":{"регион":"\"юг\"\\"}}', '\x6b65796564');
 INSERT INTO weir.migrations (id, "timestamp", name) VALUES (1, 1798848000000, 'BaseSchema1798848000000');
 INSERT INTO weir.migrations (id, "timestamp", name) VALUES (2, 1798848060000, 'QueueLengthLimit1798848060000');
+INSERT INTO weir.migrations (id, "timestamp", name) VALUES (3, 1798848120000, 'Statistics1798848120000');
+INSERT INTO weir.sampler (sampled_at, tidied_at) VALUES (1798877215000, 1798877215000);
+INSERT INTO weir.sender_sample (at, messages, step_ms, message_type, sender, outcome) VALUES (1798877215000, 6, 5000, 'Заказ', 'admin', 'accepted');
+INSERT INTO weir.sender_sample (at, messages, step_ms, message_type, sender, outcome) VALUES (1798877215000, 1, 5000, 'Заказ', 'shop', 'accepted');
+INSERT INTO weir.sender_sample (at, messages, step_ms, message_type, sender, outcome) VALUES (1798877160000, 6, 60000, 'Заказ', 'admin', 'accepted');
+INSERT INTO weir.sender_sample (at, messages, step_ms, message_type, sender, outcome) VALUES (1798877160000, 1, 60000, 'Заказ', 'shop', 'accepted');
 INSERT INTO weir.subscription (id, client, "messageType", "onOverflow", "maxConcurrency", "rateLimit", "leaseMs", "maxAttempts", "retryDelayMs", "maxRetryDelayMs", webhook, paused, "restrictQueueLength", "maxQueueLength") VALUES (1, 'billing', 'Заказ', 'reject', NULL, '{"limit": 100, "algorithm": "token-bucket"}', 86400000, 2, 1000, 600000, NULL, false, true, 7);
-INSERT INTO weir.subscription (id, client, "messageType", "onOverflow", "maxConcurrency", "rateLimit", "leaseMs", "maxAttempts", "retryDelayMs", "maxRetryDelayMs", webhook, paused, "restrictQueueLength", "maxQueueLength") VALUES (2, 'archive', 'Заказ', 'reject', 10, NULL, 30000, NULL, 1000, 600000, '{"url": "http://127.0.0.1:1/hook", "secret": "whsec_PoTiIQShW8DVs5EX4Qf6MFvi0Sw3M235CCx+8vKPRT8=", "timeoutMs": 5000}', true, false, 1000);
-SELECT pg_catalog.setval('weir.migrations_id_seq', 2, true);
+INSERT INTO weir.subscription (id, client, "messageType", "onOverflow", "maxConcurrency", "rateLimit", "leaseMs", "maxAttempts", "retryDelayMs", "maxRetryDelayMs", webhook, paused, "restrictQueueLength", "maxQueueLength") VALUES (2, 'archive', 'Заказ', 'reject', 10, NULL, 30000, NULL, 1000, 600000, '{"url": "http://127.0.0.1:1/hook", "secret": "whsec_713/hUDV04Ancp4hTs69W8gVSfuRe7t3NqWXnGR2a4k=", "timeoutMs": 5000}', true, false, 1000);
+SELECT pg_catalog.setval('weir.migrations_id_seq', 3, true);
 SELECT pg_catalog.setval('weir.subscription_id_seq', 2, true);
 ALTER TABLE ONLY weir.migrations
     ADD CONSTRAINT "PK_8c82d7f526340ab734260ea46be" PRIMARY KEY (id);
@@ -199,6 +232,10 @@ ALTER TABLE ONLY weir.intake_state
     ADD CONSTRAINT intake_state_pkey PRIMARY KEY (subscription, version);
 ALTER TABLE ONLY weir.message
     ADD CONSTRAINT message_pkey PRIMARY KEY (subscription, "position");
+ALTER TABLE ONLY weir.queue_sample
+    ADD CONSTRAINT queue_sample_pkey PRIMARY KEY (subscription, at);
+ALTER TABLE ONLY weir.sender_sample
+    ADD CONSTRAINT sender_sample_pkey PRIMARY KEY (step_ms, at, message_type, sender, outcome);
 ALTER TABLE ONLY weir.subscription
     ADD CONSTRAINT subscription_name_key UNIQUE ("messageType", client);
 ALTER TABLE ONLY weir.subscription

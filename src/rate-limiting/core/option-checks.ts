@@ -15,3 +15,21 @@ export function oneOf<Value extends string>(name: string, value: Value, choices:
   if (choices.includes(value)) return value;
   throw badOption(name, `one of ${choices.join(', ')}`, value);
 }
+
+export function optionalFunction<Value>(name: string, value: Value): Value {
+  if (value === undefined || typeof value === 'function') return value;
+  throw badOption(name, 'a function', value);
+}
+
+export function optionalName(name: string | undefined): string | undefined {
+  if (name === undefined || (typeof name === 'string' && name !== '')) return name;
+  throw badOption('name', 'a string that is not empty', name);
+}
+
+/** A misspelt option would otherwise leave its default in force without a word. */
+export function onlyKnownOptions(options: object, known: readonly string[]): void {
+  if (typeof options !== 'object' || options === null) throw badOption('options', 'an object', options);
+  const unknown = Object.keys(options).find((name) => !known.includes(name));
+  if (unknown !== undefined)
+    throw new RangeError(`Unknown option ${unknown}; the options are ${known.join(', ')}`);
+}

@@ -19,6 +19,8 @@ export interface PolicyOptions {
   burst?: number;
 }
 
+export const POLICY_OPTIONS = ['limit', 'intervalMs', 'algorithm', 'burst'];
+
 export interface Policy {
   readonly algorithm: Algorithm;
   readonly limit: number;

@@ -1,0 +1,31 @@
+import { LONGEST_TIMER_MS } from '../../retrying/time-limit.js';
+
+export interface Clock {
+  /** Whole milliseconds from any fixed moment. */
+  now(): number;
+  /** Returns a function that cancels the timer. A background timer does not keep the process alive. */
+  setTimer(callback: () => void, delayMs: number, options?: { background: boolean }): () => void;
+}
+
+const [startSeconds] = process.hrtime();
+
+export const systemClock: Clock = {
+  // This ticks together with Node's timers, so a timer set for `retryAfterMs` never fires a tick too soon.
+  now() {
+    const time = process.hrtime();
+    return (time[0] - startSeconds) * 1000 + Math.floor(time[1] / 1e6);
+  },
+
+  setTimer(callback, delayMs, options) {
+    let timer: NodeJS.Timeout;
+    const arm = (leftMs: number) => {
+      timer =
+        leftMs > LONGEST_TIMER_MS
+          ? setTimeout(arm, LONGEST_TIMER_MS, leftMs - LONGEST_TIMER_MS)
+          : setTimeout(callback, Math.max(0, leftMs));
+      if (options?.background) timer.unref();
+    };
+    arm(delayMs);
+    return () => clearTimeout(timer);
+  },
+};

@@ -1,0 +1,89 @@
+import { type Clock, systemClock } from './clock.js';
+import type { Cell, Format, Store, Update } from './store.js';
+import { Sweeper } from './sweeper.js';
+
+export interface StoreOptions {
+  /** For tests. Default: the process's monotonic clock. */
+  clock?: Clock;
+}
+
+type Expiry<State> = Pick<Format<State>, 'expiresAt'>;
+
+interface Table<State> {
+  expiry: Expiry<State>;
+  states: Map<string, State>;
+}
+
+const SWEEP_PAUSE_MS = 1000;
+/** A sweep gives the event loop back after this many keys. */
+const SWEEP_SLICE = 10_000;
+/** The pause grows with the number of keys, so that sweeping stays a small share of the time. */
+const KEYS_PER_PAUSE_MS = 100;
+
+/** Keeps limits in this process alone. */
+export class MemoryStore implements Store {
+  readonly shared = false;
+  readonly clock: Clock;
+  private readonly tables = new Map<string, Table<unknown>>();
+  private readonly sweeper: Sweeper;
+  private sweeping?: Generator<number, number>;
+
+  constructor({ clock = systemClock }: StoreOptions = {}) {
+    this.clock = clock;
+    this.sweeper = new Sweeper(clock, SWEEP_PAUSE_MS, () => {
+      const { done, value } = (this.sweeping ??= this.sweep()).next();
+      if (done) this.sweeping = undefined;
+      return value;
+    });
+  }
+
+  /** How many keys it holds. */
+  get size(): number {
+    let size = 0;
+    for (const { states } of this.tables.values()) size += states.size;
+    return size;
+  }
+
+  update<State, Result>(update: Update<State, Result>): Result {
+    const now = this.clock.now();
+    const states = update.cells.map(({ space, key }) => this.statesOf<State>(space)?.get(key));
+    const result = update.apply(states, now);
+    update.cells.forEach((cell, index) => this.set(update.format, cell, states[index], now));
+    return result;
+  }
+
+  statesOf<State>(space: string): Map<string, State> | undefined {
+    return this.tables.get(space)?.states as Map<string, State> | undefined;
+  }
+
+  set<State>(expiry: Expiry<State>, { space, key }: Cell, state: State | undefined, now: number): void {
+    let states = this.statesOf<State>(space);
+    if (state === undefined) return void states?.delete(key);
+    if (!states) this.tables.set(space, { expiry, states: (states = new Map()) });
+    states.set(key, state);
+    this.sweeper.expect(expiry.expiresAt(state) - now, now);
+  }
+
+  close(): Promise<void> {
+    return this.sweeper.stop();
+  }
+
+  private *sweep(): Generator<number, number> {
+    const now = this.clock.now();
+    let earliest = Infinity;
+    let seen = 0;
+    for (const [space, { expiry, states }] of this.tables) {
+      for (const [key, state] of states) {
+        const expiresAt = expiry.expiresAt(state);
+        if (expiresAt <= now) states.delete(key);
+        else earliest = Math.min(earliest, expiresAt);
+        if (++seen % SWEEP_SLICE === 0) yield 0;
+      }
+      if (states.size === 0) this.tables.delete(space);
+    }
+    if (this.tables.size === 0) return Infinity;
+    // Keys added behind the sweep while it paused were not seen, and their timer was overtaken by its own.
+    const dueInMs = seen < SWEEP_SLICE ? earliest - now : 0;
+    return Math.max(dueInMs, SWEEP_PAUSE_MS, this.size / KEYS_PER_PAUSE_MS);
+  }
+}

@@ -1,0 +1,154 @@
+import { createHash } from 'node:crypto';
+import { Coalescer } from '../../batching/coalescer.js';
+import type { Clock } from '../core/clock.js';
+import { StoreUnavailableError } from '../core/errors.js';
+import { MemoryStore, type StoreOptions } from '../core/memory-store.js';
+import type { Cell, Store, Update } from '../core/store.js';
+import { GRACE_MS, type Job, SwapPlan } from './swap-plan.js';
+import type { SwapReply, SwapRequest } from './swap.js';
+
+type Lane = Coalescer<Job, unknown>;
+
+const MOST_KEYS_A_BATCH = 512;
+/** Enough to learn a key's state, to claim it if it moves again, and to write. */
+const TRIES_A_BATCH = 3;
+/** Two clocks that tick in milliseconds, out of step. */
+const ROUNDING_MS = 2;
+const LEAST_LATENESS_MS = 50;
+const PLAIN_ID = /^[ -~]{0,250}$/;
+
+/**
+ * A store on a server. Updates are decided here, many to a round trip, against guessed states and a guessed
+ * time; the server then applies them only where the guesses were right.
+ */
+export abstract class SharedStore implements Store {
+  readonly shared = true;
+  readonly clock: Clock;
+  private readonly guesses: MemoryStore;
+  private readonly lanesByTimeout = new Map<number, Lane[]>();
+  /** The server's clock less the local one. It is never overestimated, except when a clock jumps. */
+  private clockOffset?: number;
+  private roundTripMs = 0;
+  private failing = false;
+
+  constructor(options?: StoreOptions) {
+    this.guesses = new MemoryStore(options);
+    this.clock = this.guesses.clock;
+  }
+
+  protected abstract swap(request: SwapRequest): Promise<SwapReply>;
+
+  update<State, Result>(update: Update<State, Result>): Promise<Result> {
+    const ids = update.cells.map(toId);
+    const job: Job = {
+      update,
+      ids,
+      submittedAt: this.clock.now(),
+      losingSince: Infinity,
+      firstSentAt: undefined,
+      result: undefined,
+    };
+    return this.laneOf(job).submit(job) as Promise<Result>;
+  }
+
+  close(): Promise<void> {
+    return this.guesses.close();
+  }
+
+  /** With two lanes this process decides one batch while the server applies the other. A key keeps to its lane. */
+  private laneOf({ update: { timeoutMs }, ids: [id = ''] }: Job): Lane {
+    let lanes = this.lanesByTimeout.get(timeoutMs);
+    if (!lanes) {
+      const run = (jobs: Job[]) => this.runBatch(jobs, timeoutMs);
+      const open = () => new Coalescer({ run, weigh: (job) => job.ids.length, maxWeight: MOST_KEYS_A_BATCH });
+      this.lanesByTimeout.set(timeoutMs, (lanes = [open(), open()]));
+    }
+    return lanes[id.charCodeAt(id.length - 1) & 1] as Lane;
+  }
+
+  private async runBatch(batch: Job[], timeoutMs: number): Promise<unknown[]> {
+    const startedAt = this.clock.now();
+    let deadline = startedAt + timeoutMs;
+    let jobs = batch;
+    if (this.failing) {
+      // Time spent queued behind a silent server counts. Jobs with little left fail now, not in a round trip each.
+      jobs = batch.filter((job) => job.submittedAt + timeoutMs / 2 > startedAt);
+      if (jobs.length < batch.length) fail(batch, silence(timeoutMs));
+      for (const job of jobs) deadline = Math.min(deadline, job.submittedAt + timeoutMs);
+    }
+    for (const job of jobs) job.firstSentAt ??= startedAt;
+
+    try {
+      for (let tries = 0; tries < TRIES_A_BATCH && jobs.length > 0; tries++) {
+        const { lost, standingBack } = await this.attempt(jobs, deadline, timeoutMs);
+        this.retryLater(standingBack, timeoutMs);
+        jobs = lost;
+        if (lost.length > 0) deadline = this.clock.now() + timeoutMs;
+      }
+      this.retryLater(jobs, timeoutMs);
+    } catch (error) {
+      this.failing = true;
+      fail(jobs, error);
+    }
+    return batch.map((job) => job.result);
+  }
+
+  private async attempt(
+    jobs: Job[],
+    deadline: number,
+    timeoutMs: number,
+  ): Promise<ReturnType<SwapPlan['conclude']>> {
+    const localNow = this.clock.now();
+    // Before the first reply this is no time at all, and the request serves only to read.
+    const now = this.clockOffset === undefined ? 0 : localNow + this.clockOffset;
+    const latenessMs = Math.min(GRACE_MS, LEAST_LATENESS_MS + 2 * this.roundTripMs);
+    const plan = new SwapPlan(jobs, this.guesses, { now, localNow, claimMs: 2 * latenessMs });
+    const request = { swaps: plan.swaps, notBefore: now - ROUNDING_MS, notAfter: now + latenessMs };
+    const reply = await this.within(deadline - localNow, timeoutMs, this.swap(request));
+
+    const repliedAt = this.clock.now();
+    const offset = reply.now - repliedAt;
+    const wasAhead = reply.now < request.notBefore;
+    this.clockOffset = wasAhead ? offset : Math.max(offset, this.clockOffset ?? offset);
+    this.roundTripMs = repliedAt - localNow;
+    this.failing = false;
+    return plan.conclude(reply.mismatches, !wasAhead && reply.now <= request.notAfter, this.clockOffset);
+  }
+
+  private within(delayMs: number, timeoutMs: number, reply: Promise<SwapReply>): Promise<SwapReply> {
+    return new Promise((resolve, reject) => {
+      // After a stall of this process the reply may be there unread; one more turn of the event loop reads it.
+      const cancel = this.clock.setTimer(() => setImmediate(() => reject(silence(timeoutMs))), delayMs);
+      void reply.then(resolve, reject).then(cancel);
+    });
+  }
+
+  private retryLater(jobs: Job[], timeoutMs: number): void {
+    if (jobs.length === 0) return;
+    const now = this.clock.now();
+    const paused = new Promise<void>((resolve) =>
+      this.clock.setTimer(resolve, 1 + Math.round(Math.random())),
+    );
+    for (const job of jobs) {
+      job.result =
+        now - (job.firstSentAt ?? now) < timeoutMs
+          ? paused.then(() => this.laneOf(job).submit(job))
+          : new StoreUnavailableError(`no write got through in ${timeoutMs} ms`);
+    }
+  }
+}
+
+/** Long keys, and characters that a database may refuse or alter, are hashed, so that no key can fail its batch. */
+function toId({ space, key }: Cell): string {
+  const id = space + key;
+  return PLAIN_ID.test(id) ? id : `#${createHash('sha256').update(id, 'utf16le').digest('base64url')}`;
+}
+
+function silence(timeoutMs: number): Error {
+  return new Error(`no answer within ${timeoutMs} ms`);
+}
+
+function fail(jobs: Job[], cause: unknown): void {
+  const error = new StoreUnavailableError(cause);
+  for (const job of jobs) job.result = error;
+}

@@ -1,0 +1,84 @@
+import { Cluster, Redis } from 'ioredis';
+import pg from 'pg';
+import { MemoryStore, PostgresStore, RedisStore } from '../../src/rate-limiting/index.ts';
+import { createDatabase, describeWithPostgres, query } from '../support/postgres.ts';
+import { describeIf } from '../support/processes.ts';
+import { redisProgram, startRedis, startRedisCluster, valkeyProgram } from '../support/redis-server.ts';
+
+/** `connect` gives a store with a connection of its own, as another instance of an application would have. */
+function backend({ address, open, keyCount, stop }) {
+  const closers = [];
+  return {
+    address,
+    keyCount,
+    connect(options) {
+      const { store, disconnect } = open(options);
+      closers.push(() => store.close().then(disconnect));
+      return store;
+    },
+    async stop() {
+      await Promise.all(closers.map((close) => close()));
+      await stop();
+    },
+  };
+}
+
+export function redisBackend(server) {
+  const nodes = server.nodes ?? [server];
+  const addresses = nodes.map(({ host, port }) => ({ host, port }));
+  return backend({
+    address: server.nodes ? { cluster: addresses } : { redis: addresses[0] },
+    open(options) {
+      const client = server.nodes ? new Cluster(addresses) : new Redis(addresses[0]);
+      client.on('error', () => {});
+      return { store: new RedisStore(client, options), disconnect: () => client.disconnect() };
+    },
+    keyCount: async () =>
+      (await Promise.all(nodes.map((node) => node.command('dbsize')))).reduce((a, b) => a + b),
+    stop: () => server.stop(),
+  });
+}
+
+export function postgresBackend({ url, drop }, poolOptions = {}) {
+  return backend({
+    address: { postgres: url },
+    open(options) {
+      const pool = new pg.Pool({ connectionString: url, ...poolOptions }).on('error', () => {});
+      return { store: new PostgresStore(pool, options), disconnect: () => pool.end() };
+    },
+    keyCount: async () => (await query(url, 'select count(*)::int from weir.rate_limits'))[0].count,
+    stop: drop,
+  });
+}
+
+function memoryBackend() {
+  const store = new MemoryStore();
+  return { connect: () => store, keyCount: () => store.size, stop: () => store.close() };
+}
+
+const describeWithRedis = describeIf(redisProgram, 'redis-server');
+export { describeWithRedis };
+
+export const sharedBackends = [
+  { title: 'Redis', describeIt: describeWithRedis, start: async () => redisBackend(await startRedis()) },
+  {
+    title: 'Redis Cluster',
+    describeIt: describeWithRedis,
+    start: async () => redisBackend(await startRedisCluster()),
+  },
+  {
+    title: 'Valkey',
+    describeIt: describeIf(valkeyProgram, 'valkey-server'),
+    start: async () => redisBackend(await startRedis({ program: valkeyProgram })),
+  },
+  {
+    title: 'PostgreSQL',
+    describeIt: describeWithPostgres,
+    start: async () => postgresBackend(await createDatabase()),
+  },
+];
+
+export const allBackends = [
+  { title: 'memory', describeIt: describe, start: memoryBackend },
+  ...sharedBackends,
+];

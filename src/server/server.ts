@@ -9,6 +9,7 @@ import { WeirModule } from '../weir.module.js';
 import type { ServerConfig } from './config.js';
 import { HealthController } from './health.controller.js';
 import { createLogger, nestLogger } from './logger.js';
+import { serveOpenApi } from './openapi/document.js';
 
 /** To upload one request. A long poll's wait comes after that. */
 const UPLOAD_TIMEOUT_MS = 30_000;
@@ -37,5 +38,6 @@ export async function createServer(config: ServerConfig): Promise<NestFastifyApp
     { logger: nestLogger(createLogger(config.logLevel)), abortOnError: false, bodyParser: false },
   );
   app.useGlobalFilters(new ProblemFilter());
+  serveOpenApi(app);
   return app;
 }

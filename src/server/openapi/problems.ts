@@ -1,0 +1,53 @@
+import { PROBLEM_STATUS, type Problem, type ProblemCode } from '../../protocol/problems.js';
+import { choice, count, integer, named, object, optional, text } from './schema.js';
+import { name } from './setting-schemas.js';
+
+const MEANINGS: Record<ProblemCode, string> = {
+  invalid_request: '`detail` names the field or option that is wrong',
+  unauthorized: 'the key is missing or not valid',
+  forbidden: 'the key may not do this',
+  not_found: 'there is no such client, key or subscription',
+  no_subscribers: 'nobody would get the message',
+  conflict: 'it holds messages',
+  too_large: 'the request is past a size limit',
+  unsupported_media_type: 'the route does not take this Content-Type or Content-Encoding',
+  never_fits: "the batch is larger than a queue's bound or the sender's burst",
+  idempotency_conflict: 'the key was used for a different message',
+  queue_overflow: "a subscriber's queue is full",
+  rate_limit_exceeded: 'the sender is over its rate, or this address has failed to sign in too often',
+  internal_error: 'the server failed',
+  unavailable: 'the database is down, or the server has no room for the request now',
+};
+
+const problem = named(
+  'Problem',
+  object<Problem>({
+    title: text(),
+    status: integer(400, 599),
+    code: choice(Object.keys(PROBLEM_STATUS) as ProblemCode[]),
+    detail: text(),
+    retryAfterMs: optional(count('On 429 and 503.')),
+    messageType: optional(name),
+    client: optional(text('The receiver whose queue is full or too small.')),
+    maxQueueLength: optional(integer(1)),
+  }),
+);
+
+const retryAfter = { 'Retry-After': { description: 'Seconds.', required: true, schema: integer(1).json } };
+const rateHeader = { description: "When the sender's rate is the cause.", schema: text().json };
+const HEADERS: Record<number, object> = {
+  429: { ...retryAfter, RateLimit: rateHeader, 'RateLimit-Policy': rateHeader },
+  503: retryAfter,
+};
+
+/** By status. */
+export function problemResponses(codes: ProblemCode[]): Record<number, object> {
+  const statuses = new Set(codes.map((code) => PROBLEM_STATUS[code]));
+  const responses = [...statuses].map((status) => {
+    const causes = codes.filter((code) => PROBLEM_STATUS[code] === status);
+    const description = causes.map((code) => `\`${code}\`: ${MEANINGS[code]}.`).join('\n\n');
+    const content = { 'application/problem+json': { schema: problem.json } };
+    return [status, { description, headers: HEADERS[status], content }] as const;
+  });
+  return Object.fromEntries(responses);
+}

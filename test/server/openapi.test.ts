@@ -1,0 +1,187 @@
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import addFormats from 'ajv-formats';
+import Ajv from 'ajv/dist/2020';
+import { chromium } from 'playwright-core';
+import { ADMIN_KEY, bounded, receiptsOf } from '../support/api.ts';
+import { useCliBus } from '../cli/cli-bus.ts';
+import { describeIf, findProgram } from '../support/processes.ts';
+
+const bus = useCliBus();
+const ajv = addFormats(new Ajv({ strict: true, keywords: ['components'] }));
+const exercised = new Set();
+let document;
+let operations;
+
+beforeAll(async () => {
+  const text = await (await fetch(`${bus.url}/openapi.json`)).text();
+  // Closed here, so that a field which is sent but not described fails.
+  document = JSON.parse(text, (_name, value) =>
+    value?.properties ? { ...value, additionalProperties: false } : value,
+  );
+  operations = Object.entries(document.paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, operation]) => ({ path, method, ...operation })),
+  );
+});
+
+function faultsOf(schema, value) {
+  const validate = ajv.compile({ ...schema, components: document.components });
+  return validate(value) ? [] : validate.errors;
+}
+
+/** Calls an operation as the document describes it, and holds the answer against the document. */
+async function call(id, values = {}, body, { status, key = ADMIN_KEY } = {}) {
+  const { path, method, parameters, requestBody, responses } = operations.find(
+    ({ operationId }) => operationId === id,
+  );
+  const url = new URL(
+    path.replaceAll(/{(\w+)}/g, (_match, name) => values[name]),
+    bus.url,
+  );
+  for (const { name, in: place } of parameters) {
+    if (place === 'query' && name in values) url.searchParams.set(name, values[name]);
+  }
+  if (body && !status) expect(faultsOf(requestBody.content['application/json'].schema, body)).toEqual([]);
+  const headers = { authorization: `Bearer ${key}`, 'content-type': 'application/json' };
+  const response = await fetch(url, { method: method.toUpperCase(), headers, body: JSON.stringify(body) });
+
+  expect([id, response.status]).toEqual([id, status ?? Number(Object.keys(responses)[0])]);
+  const described = responses[response.status];
+  for (const [name, { required }] of Object.entries(described.headers ?? {})) {
+    if (required) expect(response.headers.has(name)).toBe(true);
+  }
+  exercised.add(id);
+  const text = await response.text();
+  if (!described.content) return expect(text).toBe('');
+  const type = response.headers.get('content-type').split(';')[0];
+  const answer = type.endsWith('json') ? JSON.parse(text) : text;
+  expect([id, faultsOf(described.content[type].schema, answer)]).toEqual([id, []]);
+  if (status) expect(described.description).toContain(answer.code);
+  return answer;
+}
+
+test('every route and parameter is described, under an id of its own', () => {
+  const undescribed = operations.filter(
+    ({ summary, parameters }) => !summary || parameters.some(({ description }) => !description),
+  );
+  // Describe them in src/server/openapi/operations.ts.
+  expect(undescribed.map(({ operationId }) => operationId)).toEqual([]);
+  expect(new Set(operations.map(({ operationId }) => operationId)).size).toBe(operations.length);
+});
+
+test('a route asks for a key exactly where the document says so', async () => {
+  for (const { path, method, security } of operations) {
+    const { status } = await fetch(bus.url + path.replaceAll(/[{}]/g, ''), { method: method.toUpperCase() });
+    expect([path, status]).toEqual([path, security.length > 0 ? 401 : 200]);
+  }
+});
+
+test("every operation's real answers match the document", async () => {
+  const queue = { client: 'billing', type: 'OrderCreated' };
+  await call('putClient', queue, { canSend: ['*'] });
+  await call('patchClient', queue, { rateLimit: { limit: 1000, algorithm: 'token-bucket', maxWaitMs: 5 } });
+  await call('getClient', queue);
+  const { id, key } = await call('createKey', queue);
+  await call('listKeys', queue);
+  await call(
+    'putSubscription',
+    { client: 'mail', type: 'Hooked' },
+    { webhook: { url: bus.url }, rateLimit: { limit: 1 } },
+  );
+  await call('putSubscription', queue, bounded(4));
+  await call('patchSubscription', queue, { maxAttempts: 1 });
+  await call('publish', { ...queue, priority: 3 }, { order: 1 });
+  const messages = [
+    { body: 'a', tags: { b: 'c' } },
+    { bodyBase64: '/w==' },
+    { body: '', idempotencyKey: 'k' },
+  ];
+  await call('publishBatch', queue, { messages });
+
+  await call('publish', queue, {}, { status: 429 });
+  await call('publish', { type: 'Unheard' }, {}, { status: 404 });
+  await call('publishBatch', queue, { messages: Array(5).fill({ body: '' }) }, { status: 422 });
+  await call('pull', queue, { max: 0 }, { status: 400 });
+  await call('getClient', queue, undefined, { status: 401, key: 'wrong' });
+  await call('getClient', queue, undefined, { status: 403, key });
+  await call('getClient', { client: 'nobody' }, undefined, { status: 404 });
+  await call('deleteSubscription', queue, undefined, { status: 409 });
+  await call('publish', queue, 'x'.repeat(1024 * 1024), { status: 413 });
+
+  await call('listMessages', { ...queue, limit: 3 });
+  const receipts = receiptsOf((await call('pull', queue, { max: 4 })).messages);
+  await call('extend', queue, { receipts, leaseMs: 60_000 });
+  await call('ack', queue, { receipts: [receipts[0]] });
+  await call('nack', queue, { receipts: [receipts[1]], reason: 'broken' });
+  await call('release', queue, { receipts });
+  expect((await call('listDeadLetters', queue)).messages).toHaveLength(1);
+  await call('getSubscription', queue);
+
+  // The rest of what can be read, so that a new listing is checked without being named here.
+  for (const { method, operationId } of operations) {
+    if (method === 'get' && !exercised.has(operationId)) await call(operationId, queue);
+  }
+  await call('redrive', queue, { all: true });
+  await call('purge', queue, { what: 'messages' });
+  await call('revokeKey', { ...queue, id });
+  await call('deleteSubscription', queue);
+  await call('deleteClient', { ...queue, force: true });
+  expect(operations.map(({ operationId }) => operationId).filter((name) => !exercised.has(name))).toEqual([]);
+});
+
+test('a typed client generated from it compiles and works', () => {
+  const cwd = mkdtempSync(join(tmpdir(), 'weir-openapi-'));
+  const node = (...args) => {
+    const { status, stdout, stderr } = spawnSync(process.execPath, args, { cwd, encoding: 'utf8' });
+    expect({ status, stdout, stderr }).toMatchObject({ status: 0, stderr: '' });
+    return stdout;
+  };
+  symlinkSync(resolve('node_modules'), join(cwd, 'node_modules'), 'junction');
+  writeFileSync(
+    join(cwd, 'main.mts'),
+    `import createClient from 'openapi-fetch';
+    import type { paths } from './api.mjs';
+    const api = createClient<paths>({ baseUrl: '${bus.url}', headers: { authorization: 'Bearer ${ADMIN_KEY}' } });
+    const params = { path: { client: 'generated', type: 'Typed' } };
+    await api.PUT('/v1/subscriptions/{client}/{type}', { params, body: { restrictQueueLength: true, maxQueueLength: 1 } });
+    const query = { priority: 2, tags: { 'tag.region': 'eu' } };
+    const querySerializer = { object: { style: 'form', explode: true } } as const;
+    const publish = () => api.POST('/v1/messages/{type}', { params: { ...params, query }, querySerializer, body: { n: 1 } });
+    await publish();
+    const refusal = (await publish()).error?.code;
+    const message = (await api.POST('/v1/subscriptions/{client}/{type}/pull', { params, body: {} })).data?.messages[0];
+    // @ts-expect-error
+    void (() => api.PUT('/v1/subscriptions/{client}/{type}', { params, body: { onOverflow: 'ignore' } }));
+    console.log(JSON.stringify([refusal, message?.body, message?.priority, message?.tags]));`,
+  );
+  try {
+    node('node_modules/openapi-typescript/bin/cli.js', `${bus.url}/openapi.json`, '--output', 'api.d.mts');
+    node('node_modules/typescript/bin/tsc', '--strict', '--skipLibCheck', '--module', 'nodenext', 'main.mts');
+    expect(JSON.parse(node('main.mjs'))).toEqual(['queue_overflow', '{"n":1}', 2, { region: 'eu' }]);
+  } finally {
+    rmSync(cwd, { recursive: true });
+  }
+});
+
+describeIf(findProgram('chromium'), 'Chromium')('/docs', () => {
+  test('shows every operation without a key, and asks no other host for anything', async () => {
+    const browser = await chromium.launch({ executablePath: findProgram('chromium') });
+    try {
+      const page = await browser.newPage();
+      const outside = [];
+      await page.route(
+        ({ origin }) => origin !== bus.url,
+        (route) => (outside.push(route.request().url()), route.abort()),
+      );
+      await page.goto(`${bus.url}/docs`);
+      await page.getByText('Lease messages').click();
+      await page.getByText('Try it out').waitFor();
+      expect(await page.locator('.opblock').count()).toBe(operations.length);
+      expect(outside).toEqual([]);
+    } finally {
+      await browser.close();
+    }
+  });
+});

@@ -1,0 +1,30 @@
+const STALL_MS = 30_000;
+
+/** Ticks off the messages numbered 0 to `count - 1`. `complete` rejects on a stranger, a repeat or a long silence. */
+export class Tally {
+  #seen;
+  #resolve;
+  #reject;
+  arrived = 0;
+
+  constructor(count) {
+    this.#seen = new Uint8Array(count);
+    let before = 0;
+    const watchdog = setInterval(() => {
+      if (this.arrived === before) this.#reject(new Error(`Only ${before} of ${count} messages arrived`));
+      before = this.arrived;
+    }, STALL_MS).unref();
+    this.complete = new Promise((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    }).finally(() => clearInterval(watchdog));
+    // It may fail before anyone waits for it.
+    this.complete.catch(() => {});
+  }
+
+  mark({ seq }) {
+    if (this.#seen[seq] !== 0) this.#reject(new Error(`Message ${seq} arrived twice, or was never sent`));
+    this.#seen[seq] = 1;
+    if (++this.arrived === this.#seen.length) this.#resolve();
+  }
+}

@@ -1,0 +1,79 @@
+// The process that a library runs in. Each module beside this one exports `open(settings)`, which resolves to:
+//   publish(order), publishBatch(orders)   resolve once the store has confirmed
+//   consume(handler)                       resolves to a function that stops the consumer
+//   stored()                               how many messages are not yet settled
+//   pull(max), ack(receipts)               where the library has them
+import { setTimeout as sleep } from 'node:timers/promises';
+import { now, perSecond } from '../harness/clock.js';
+import { Tally } from '../harness/tally.js';
+import { numberedBatches, numberedOrder, numberedOrders } from '../load/bodies.js';
+import { closedLoop, paced } from '../load/loops.js';
+
+const SETTLE_TIMEOUT_MS = 30_000;
+
+let library;
+let receiving;
+
+/** Resolves to the moment from which the store held nothing. */
+async function emptied() {
+  for (const start = now(); now() - start < SETTLE_TIMEOUT_MS; await sleep(5)) {
+    const askedAt = now();
+    if ((await library.stored()) === 0) return askedAt;
+  }
+  throw new Error('Messages that were handled are still stored');
+}
+
+const commands = {
+  async open(name, settings) {
+    library = await (await import(`./${name}.js`)).open(settings);
+  },
+
+  listen: async () => (await import('./http-front.js')).listen(library),
+
+  stored: () => library.stored(),
+
+  async fill(count) {
+    for (const orders of numberedBatches(count)) await library.publishBatch(orders);
+  },
+
+  publishBatches({ connections, batch, ms }) {
+    const orders = numberedOrders(0, batch);
+    return closedLoop(Array.from({ length: connections }), { ms }, () =>
+      library.publishBatch(orders).then(() => batch),
+    );
+  },
+
+  publishStamped: (pace) => paced(pace, (seq) => library.publish({ ...numberedOrder(seq), sentAt: now() })),
+
+  /** Starts a consumer that expects `count` numbered messages. */
+  async receive(count) {
+    const state = { tally: new Tally(count), latencies: [] };
+    state.stop = await library.consume((order) => {
+      state.firstAt ??= now();
+      if (order.sentAt) state.latencies.push(now() - order.sentAt);
+      state.tally.mark(order);
+    });
+    receiving = state;
+  },
+
+  /** The rate runs from the first handler's start until the last acknowledgement is committed. */
+  async received() {
+    const { tally, latencies, stop } = receiving;
+    await tally.complete;
+    const end = await emptied();
+    await stop();
+    return { rate: perSecond(tally.arrived, receiving.firstAt, end), latencies };
+  },
+};
+
+async function answer({ id, command, args }) {
+  try {
+    process.send({ id, result: await commands[command](...args) });
+  } catch (error) {
+    process.send({ id, error: error.stack });
+  }
+}
+
+process.on('message', (request) => void answer(request));
+// Unlike dying of the signal, an exit writes the CPU profile.
+for (const event of ['SIGTERM', 'disconnect']) process.on(event, () => process.exit());

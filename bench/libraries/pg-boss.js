@@ -1,0 +1,35 @@
+import { PgBoss } from 'pg-boss';
+import { FETCH_SIZE, FETCHERS, QUEUE } from './names.js';
+
+export async function open({ url }) {
+  const boss = new PgBoss({ connectionString: url, schedule: false }).on('error', console.error);
+  await boss.start();
+  await boss.createQueue(QUEUE);
+  return {
+    publish: (order) => boss.send(QUEUE, order),
+    publishBatch: (orders) =>
+      boss.insert(
+        QUEUE,
+        orders.map((data) => ({ data })),
+      ),
+    async stored() {
+      const unsettled = `select count(*)::integer from pgboss.job where state < 'completed'`;
+      return (await boss.getDb().executeSql(unsettled)).rows[0].count;
+    },
+    async pull(batchSize) {
+      return (await boss.fetch(QUEUE, { batchSize })).map(({ id, data }) => ({ receipt: id, body: data }));
+    },
+    ack: async (receipts) => (await boss.complete(QUEUE, receipts)).affected,
+    async consume(handler) {
+      const settings = {
+        batchSize: FETCH_SIZE,
+        localConcurrency: FETCHERS,
+        // Without this, a worker sleeps between batches however long the queue is.
+        burstWhenBatchFull: true,
+        pollingIntervalSeconds: 0.5,
+      };
+      await boss.work(QUEUE, settings, async (jobs) => jobs.forEach(({ data }) => handler(data)));
+      return () => boss.offWork(QUEUE);
+    },
+  };
+}

@@ -1,12 +1,15 @@
 #!/usr/bin/env node
 import { Command, Option } from 'commander';
-import { describeError } from './errors/describe-error.js';
+import { addApiCommands } from './cli/api-commands.js';
+import { reportFailure } from './cli/failure.js';
+import { VERSION } from './version.js';
 
-// Each command loads its own code, so that those which only call the API start without Nest.
-const program = new Command('weir').description(
-  'A message bus that keeps fast senders from drowning slow receivers',
-);
+const program = new Command('weir')
+  .description('A message bus that keeps fast senders from drowning slow receivers')
+  .version(VERSION)
+  .exitOverride();
 
+// Commands that run the bus load it themselves, so that the others start without Nest.
 program
   .command('serve')
   .description('apply pending migrations, then serve the API')
@@ -25,7 +28,12 @@ program
   .argument('<data-dir>', "the embedded database's folder")
   .action(async (dataDir: string) => (await import('./cli/move.js')).move(dataDir));
 
-program.parseAsync().catch((error: unknown) => {
-  console.error(`weir: ${describeError(error)}`);
-  process.exitCode = 1;
-});
+program
+  .command('demo')
+  .description('flood a slow receiver, on a throwaway database')
+  .option('--json', 'print only the totals, as JSON')
+  .action(async (options) => (await import('./cli/demo.js')).demo(options));
+
+addApiCommands(program);
+
+program.parseAsync().catch(reportFailure);

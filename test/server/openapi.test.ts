@@ -43,22 +43,22 @@ async function call(id, values = {}, body, { status, key = ADMIN_KEY } = {}) {
   for (const { name, in: place } of parameters) {
     if (place === 'query' && name in values) url.searchParams.set(name, values[name]);
   }
-  if (body && !status) expect(faultsOf(requestBody.content['application/json'].schema, body)).toEqual([]);
+  const isValid = !body || faultsOf(requestBody.content['application/json'].schema, body).length === 0;
+  expect([id, isValid]).toEqual([id, status !== 400]);
   const headers = { authorization: `Bearer ${key}`, 'content-type': 'application/json' };
   const response = await fetch(url, { method: method.toUpperCase(), headers, body: JSON.stringify(body) });
 
   expect([id, response.status]).toEqual([id, status ?? Number(Object.keys(responses)[0])]);
   const described = responses[response.status];
-  for (const [name, { required }] of Object.entries(described.headers ?? {})) {
-    if (required) expect(response.headers.has(name)).toBe(true);
-  }
+  const promised = Object.entries(described.headers ?? {}).filter(([, { required }]) => required);
+  expect(promised.filter(([name]) => !response.headers.has(name))).toEqual([]);
   exercised.add(id);
-  const text = await response.text();
-  if (!described.content) return expect(text).toBe('');
-  const type = response.headers.get('content-type').split(';')[0];
-  const answer = type.endsWith('json') ? JSON.parse(text) : text;
+  const type = response.headers.get('content-type')?.split(';')[0];
+  expect(type).toBe(Object.keys(described.content ?? {})[0]);
+  if (!type) return undefined;
+  const answer = await (type.endsWith('json') ? response.json() : response.text());
   expect([id, faultsOf(described.content[type].schema, answer)]).toEqual([id, []]);
-  if (status) expect(described.description).toContain(answer.code);
+  expect(described.description).toContain(answer.code ?? 'Done');
   return answer;
 }
 

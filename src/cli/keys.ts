@@ -1,0 +1,29 @@
+import type { KeyView } from '../protocol/settings.js';
+import { allPages, type CommonFlags, connect, unlessNotFound } from './connection.js';
+import { note, print, table } from './output.js';
+
+/** Makes the client too if it is new. `canSend` adds to what it may send, since its other keys are in use. */
+export async function createKey(client: string, flags: CommonFlags & { canSend?: string[] }): Promise<void> {
+  const bus = connect(flags);
+  const current = await unlessNotFound(bus.getClient(client));
+  const canSend = [...new Set([...(current?.canSend ?? []), ...(flags.canSend ?? [])])];
+  if (!current) await bus.putClient(client, { canSend });
+  else if (flags.canSend) await bus.patchClient(client, { canSend });
+
+  const created = await bus.createKey(client);
+  print(flags, created, created.key);
+  if (!flags.json) {
+    note(`Key ${created.id} is not shown again. ${client} may send: ${canSend.join(', ') || 'nothing'}`);
+  }
+}
+
+export async function listKeys(client: string, flags: CommonFlags): Promise<void> {
+  const bus = connect(flags);
+  const keys = await allPages<'keys', KeyView>('keys', (page) => bus.listKeys(client, page));
+  print(flags, { keys }, table([['ID', 'CREATED'], ...keys.map(({ id, createdAt }) => [id, createdAt])]));
+}
+
+export async function revokeKey(client: string, id: string, flags: CommonFlags): Promise<void> {
+  await connect(flags).deleteKey(client, id);
+  print(flags, { revoked: id }, `Revoked ${id}`);
+}

@@ -13,7 +13,7 @@ const moto = findProgram('moto_server');
 
 export const describeWithSqs = describeIf(moto, 'moto_server');
 
-/** For child processes: nothing but the loopback server is ever asked for anything. */
+/** Nothing but the loopback server is ever asked for anything. */
 export function sqsEnvironment(endpoint) {
   return {
     AWS_ENDPOINT_URL_SQS: endpoint,
@@ -21,11 +21,12 @@ export function sqsEnvironment(endpoint) {
     AWS_ACCESS_KEY_ID: 'test',
     AWS_SECRET_ACCESS_KEY: 'test',
     AWS_EC2_METADATA_DISABLED: 'true',
+    AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
   };
 }
 
 export function sqsClient(endpoint, options) {
-  process.env.AWS_EC2_METADATA_DISABLED = 'true';
+  Object.assign(process.env, sqsEnvironment(endpoint));
   const credentials = { accessKeyId: 'test', secretAccessKey: 'test' };
   return new SQSClient({ endpoint, region: 'us-east-1', credentials, ...options });
 }

@@ -105,7 +105,7 @@ export class ConsumerLoop {
       this.poller.poll({ inHand, unstarted: atLimits + ready.length, inLine: this.held.size - inHand }, now);
     }
     this.slots.resume(now);
-    if (taken === 0) this.onSlotsFree?.();
+    if (this.slots.idle) this.onSlotsFree?.();
   }
 
   private tick(): void {

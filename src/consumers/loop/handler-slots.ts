@@ -28,6 +28,7 @@ export class HandlerSlots {
   open = true;
   /** Concluded, but their handlers still run and keep their slots. */
   private readonly interrupted = new Map<HeldMessage, NodeJS.Timeout>();
+  private releasing = 0;
   private starting = false;
   private sliceEndsAt = 0;
 
@@ -36,6 +37,11 @@ export class HandlerSlots {
     private readonly window: ReceiveWindow,
     private readonly events: SlotEvents,
   ) {}
+
+  /** No slot is held, here or in the limits' store. */
+  get idle(): boolean {
+    return this.taken + this.releasing === 0;
+  }
 
   resume(now: number): void {
     this.sliceEndsAt = now + SLICE_MS;
@@ -55,7 +61,7 @@ export class HandlerSlots {
           'handle',
           held.message,
         );
-        this.abandon(held);
+        this.free(held, performance.now());
       };
       this.interrupted.set(held, setTimeout(giveUp, patienceMs));
     }
@@ -66,7 +72,7 @@ export class HandlerSlots {
   }
 
   abandonInterrupted(): void {
-    for (const held of this.interrupted.keys()) this.abandon(held);
+    for (const held of this.interrupted.keys()) this.free(held, performance.now());
   }
 
   private startReady(now: number): void {
@@ -95,7 +101,7 @@ export class HandlerSlots {
     held.hasSlot = true;
     this.taken++;
     try {
-      await (limits ? this.invokeWithin(limits, held) : this.invoke(held, now));
+      await this.invoke(held, limits ? await this.pass(limits, held) : now);
     } catch (error) {
       // Whoever aborted the signal deals with the message.
       if (held.controller?.signal.aborted || held.state === 'concluded')
@@ -111,34 +117,26 @@ export class HandlerSlots {
 
   private invoke(held: HeldMessage, now: number): unknown {
     const { handler, wantsSignal } = this.settings;
+    held.controller?.signal.throwIfAborted();
     held.state = 'running';
     held.startedAt = now;
     return wantsSignal ? handler(held.message, held.signal) : handler(held.message);
   }
 
-  private async invokeWithin(limits: ConsumerLimits, held: HeldMessage): Promise<void> {
-    const operation = () =>
-      new Promise((resolve, reject) => {
-        const now = performance.now();
-        if (!this.stillOurs(held, now) || held.signal.aborted) throw held.signal.reason;
-        held.abandon = () => resolve(undefined);
-        this.atLimits--;
-        this.window.passedLimits(now - held.receivedAt);
-        this.events.changed();
-        Promise.resolve(this.invoke(held, now)).then(resolve, reject);
-      });
+  /** Resolves to the time at which the message passed. */
+  private async pass(limits: ConsumerLimits, held: HeldMessage): Promise<number> {
     held.state = 'limited';
     this.atLimits++;
     try {
-      await limits.execute(operation, held.message, held.signal);
+      held.releaseLimits = await limits.admit(held.message, held.signal);
     } finally {
-      if (!held.abandon) this.atLimits--;
+      this.atLimits--;
     }
-  }
-
-  private abandon(held: HeldMessage): void {
-    if (held.abandon) held.abandon();
-    else this.free(held, performance.now());
+    const now = performance.now();
+    this.window.passedLimits(now - held.receivedAt);
+    this.events.changed();
+    this.stillOurs(held, now);
+    return now;
   }
 
   private free(held: HeldMessage, now: number): void {
@@ -149,8 +147,16 @@ export class HandlerSlots {
       clearTimeout(this.interrupted.get(held));
       this.interrupted.delete(held);
     }
+    if (held.releaseLimits) void this.release(held.releaseLimits);
     this.events.freed(held);
     this.events.changed();
     this.startReady(now);
+  }
+
+  private async release(releaseLimits: () => Promise<void>): Promise<void> {
+    this.releasing++;
+    await releaseLimits();
+    this.releasing--;
+    this.events.changed();
   }
 }

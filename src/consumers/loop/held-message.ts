@@ -16,8 +16,7 @@ export class HeldMessage {
   /** The renewal under way. It never rejects. */
   renewal: Promise<void> | undefined = undefined;
   controller: AbortController | undefined = undefined;
-  /** Set once it has passed the limits. Stops waiting for the handler, so that their slot is given up. */
-  abandon: (() => void) | undefined = undefined;
+  releaseLimits: (() => Promise<void>) | undefined = undefined;
 
   constructor(
     message: SourceMessage,

@@ -12,8 +12,8 @@ export interface ConsumerLimits {
   capacity: number;
   /** Most messages that can start in a millisecond, in the long run. */
   ratePerMs: number;
-  /** Waits for the limits, for as long as it takes, then calls `operation`. */
-  execute(operation: () => Promise<unknown>, message: ReceivedMessage, signal: AbortSignal): Promise<unknown>;
+  /** Waits for the limits, for as long as it takes. Resolves to what gives their slots back, which never rejects. */
+  admit(message: ReceivedMessage, signal: AbortSignal): Promise<(() => Promise<void>) | undefined>;
 }
 
 export interface LoopSettings {

@@ -4,12 +4,15 @@ import {
   Logger,
   type OnApplicationBootstrap,
   type OnModuleDestroy,
+  Optional,
 } from '@nestjs/common';
 import { DiscoveryService, MetadataScanner } from '@nestjs/core';
+import { RATE_LIMIT_OPTIONS, type RateLimitModuleOptions } from '../../rate-limiting/nest/module-options.js';
 import { ConsumerLoop } from '../loop/consumer-loop.js';
 import { errorText } from '../loop/error-text.js';
 import type { Report } from '../loop/settings.js';
 import { wholeNumber } from '../whole-number.js';
+import { consumerLimits } from './consumer-limits.js';
 import { type ConsumerMethod, findConsumerMethods } from './consumer-methods.js';
 import { CONSUMER_MODULE_OPTIONS, type ConsumerModuleOptions } from './module-options.js';
 
@@ -22,6 +25,7 @@ export class ConsumerRunner implements OnApplicationBootstrap, OnModuleDestroy {
     @Inject(CONSUMER_MODULE_OPTIONS) private readonly options: ConsumerModuleOptions,
     private readonly discovery: DiscoveryService,
     private readonly scanner: MetadataScanner,
+    @Optional() @Inject(RATE_LIMIT_OPTIONS) private readonly limiter?: RateLimitModuleOptions,
   ) {}
 
   onApplicationBootstrap(): void {
@@ -57,6 +61,7 @@ export class ConsumerRunner implements OnApplicationBootstrap, OnModuleDestroy {
       source,
       handler,
       wantsSignal,
+      limits: consumerLimits(consumer, this.limiter, report),
       concurrency: wholeNumber(`${name}: concurrencyPerInstance`, concurrencyPerInstance, 1, 100_000),
       timeoutMs: wholeNumber(`${name}: timeoutMs`, timeoutMs, 1),
       shutdownTimeoutMs: wholeNumber('shutdownTimeoutMs', shutdownTimeoutMs, 0),

@@ -1,4 +1,5 @@
-import { SetMetadata } from '@nestjs/common';
+import { applyDecorators, SetMetadata } from '@nestjs/common';
+import { APPLIES_OWN_LIMITS } from '../../rate-limiting/nest/metadata.js';
 
 export const CONSUMER_OPTIONS = 'weir:consumer-options';
 
@@ -16,5 +17,5 @@ export interface ConsumerOptions {
  * Returning acknowledges the message; throwing is a failed attempt.
  */
 export function Consumer(options: ConsumerOptions): MethodDecorator {
-  return SetMetadata(CONSUMER_OPTIONS, options);
+  return applyDecorators(SetMetadata(CONSUMER_OPTIONS, options), SetMetadata(APPLIES_OWN_LIMITS, true));
 }

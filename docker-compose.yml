@@ -39,5 +39,18 @@ services:
       retries: 30
     restart: unless-stopped
 
+  # These two serve only examples/: docker compose --profile examples up -d redis sqs
+  redis:
+    image: redis:7
+    profiles: [examples]
+    ports:
+      - 127.0.0.1:6379:6379
+
+  sqs:
+    image: motoserver/moto:5.1.22
+    profiles: [examples]
+    ports:
+      - 127.0.0.1:4566:5000
+
 volumes:
   postgres:

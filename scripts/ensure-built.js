@@ -17,6 +17,6 @@ for (const folder of ['.', ...process.argv.slice(2)]) {
     run('npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error', folder);
   }
 }
-if (modifiedAt('dist/src/cli.js') < Math.max(newestIn('src'), newestIn('migrations'))) {
+if (modifiedAt('dist/src/cli.js') < Math.max(newestIn('src'), newestIn('migrations'), newestIn('examples'))) {
   run('npm run --silent build');
 }

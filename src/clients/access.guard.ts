@@ -51,7 +51,7 @@ export class AccessGuard implements CanActivate {
     const body = METHODS_WITH_BODY.has(request.method)
       ? await this.bodies.read(request, response, rules.maxBodyBytes ?? DEFAULT_BODY_BYTES, caller.name)
       : NO_BODY;
-    request.weirCall = new ApiCall(request, response, caller, ref, query, body);
+    request.weirCall = new ApiCall(context.getHandler().name, request, response, caller, ref, query, body);
     return true;
   }
 

@@ -11,6 +11,8 @@ export class ApiCall {
   private parsed: unknown;
 
   constructor(
+    /** The name of the controller's method. A URL has many spellings, so it cannot say which route this is. */
+    readonly operation: string,
     readonly request: HttpRequest,
     readonly response: HttpResponse,
     readonly caller: Caller,

@@ -1,7 +1,9 @@
 import { type ExecutionContext, Injectable, type OnModuleInit } from '@nestjs/common';
 import { Reflector } from '@nestjs/core';
-import { ThrottlerGuard, type ThrottlerLimitDetail, ThrottlerStorageService } from '@nestjs/throttler';
+import { ThrottlerGuard, type ThrottlerLimitDetail } from '@nestjs/throttler';
 import { WeirException } from '../errors/weir.exception.js';
+import { MemoryStore } from '../rate-limiting/core/memory-store.js';
+import { WeirThrottlerStorage } from '../rate-limiting/nest/throttler-storage.js';
 
 const FAILURES_A_MINUTE = 20;
 
@@ -27,7 +29,7 @@ export class FailedSignIns implements OnModuleInit {
   // In memory: a flood of bad keys must not become a flood of writes.
   private readonly throttler = new AddressThrottler(
     { throttlers: [{ limit: FAILURES_A_MINUTE, ttl: 60_000 }], setHeaders: false },
-    new ThrottlerStorageService(),
+    new WeirThrottlerStorage(new MemoryStore()),
     new Reflector(),
   );
 

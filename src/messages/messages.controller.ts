@@ -1,4 +1,4 @@
-import { HttpCode, Post, UseFilters } from '@nestjs/common';
+import { HttpCode, Post, UseFilters, UseInterceptors } from '@nestjs/common';
 import { type ApiCall, Call } from '../clients/api-call.js';
 import { BusController, Endpoint } from '../clients/endpoint.decorator.js';
 import { LIMITS } from '../protocol/limits.js';
@@ -6,10 +6,12 @@ import type { BatchResult, PublishResult } from '../protocol/messages.js';
 import { MessageIntakeService } from './message-intake.service.js';
 import { batchIn, messageIn, PUBLISH_QUERY } from './publish-request.js';
 import { RefusalFilter } from './refusal.filter.js';
+import { SenderRateLimitInterceptor } from './sender-rate-limit.interceptor.js';
 
 /** Room for a full batch in which JSON has escaped every character outside ASCII. */
 const BATCH_JSON_BYTES = 4 * LIMITS.batchBytes;
 
+@UseInterceptors(SenderRateLimitInterceptor)
 // Above `@BusController()`, so that it takes the place of that one's filter.
 @UseFilters(RefusalFilter)
 @BusController('v1/messages/:type')

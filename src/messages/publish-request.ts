@@ -34,11 +34,16 @@ export function messageIn({
 }
 
 /** The batch's messages, not yet checked one by one. */
-export function batchItemsIn(call: ApiCall): unknown[] {
+function batchItemsIn(call: ApiCall): unknown[] {
   if (call.request.headers['idempotency-key'] !== undefined) {
     throw invalid('A batch takes no Idempotency-Key header. Give each message an idempotencyKey');
   }
   return checkList('messages', checkObject('', call.json(), ['messages']).messages);
+}
+
+/** What a publish counts as, against a rate limit and in statistics. */
+export function messageCount(call: ApiCall): number {
+  return call.operation === 'publishBatch' ? batchItemsIn(call).length || 1 : 1;
 }
 
 export function batchIn(call: ApiCall): Origin & { messages: MessageInput[] } {

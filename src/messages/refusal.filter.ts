@@ -2,7 +2,8 @@ import { type ArgumentsHost, Catch } from '@nestjs/common';
 import type { AdmittedRequest } from '../clients/api-call.js';
 import { BusEvents } from '../events/bus-events.js';
 import { ProblemFilter } from '../http/problem.filter.js';
-import { batchItemsIn } from './publish-request.js';
+import { messageCount } from './publish-request.js';
+import { fromLimiter } from './sender-rate-limit.interceptor.js';
 
 /** Reports the publishes that are refused before they reach `MessageIntakeService`. */
 @Catch()
@@ -11,7 +12,8 @@ export class RefusalFilter extends ProblemFilter {
     super();
   }
 
-  override catch(error: unknown, host: ArgumentsHost): void {
+  override catch(thrown: unknown, host: ArgumentsHost): void {
+    const error = fromLimiter(thrown);
     if (!this.events.hasReported(error)) {
       const request = host.getArgByIndex<AdmittedRequest>(0);
       this.events.refused(request.weirCaller?.name, request.params.type, error, messagesIn(request));
@@ -21,9 +23,9 @@ export class RefusalFilter extends ProblemFilter {
 }
 
 /** A batch that was not read, or cannot be, counts as one. */
-function messagesIn({ url, weirCall }: AdmittedRequest): number {
+function messagesIn({ weirCall }: AdmittedRequest): number {
   try {
-    return /\/messages\/[^/?]+\/batch/.test(url) ? batchItemsIn(weirCall).length || 1 : 1;
+    return weirCall ? messageCount(weirCall) : 1;
   } catch {
     return 1;
   }

@@ -6,6 +6,7 @@ import { clientsSuite } from './suites/clients.ts';
 import { deliveryLimitsSuite } from './suites/delivery-limits.ts';
 import { publishingSuite } from './suites/publishing.ts';
 import { receivingSuite } from './suites/receiving.ts';
+import { senderRateSuite } from './suites/sender-rate.ts';
 import { subscriptionsSuite } from './suites/subscriptions.ts';
 
 // One file, so that the embedded database is made only once.
@@ -13,6 +14,7 @@ onBothDatabases(
   clientsSuite,
   subscriptionsSuite,
   publishingSuite,
+  senderRateSuite,
   boundSuite,
   receivingSuite,
   backlogSuite,

@@ -20,6 +20,17 @@ describeWithPostgres('two instances', () => {
     expect((await queue.drain()).map(({ id }) => id).toSorted()).toEqual(accepted.toSorted());
   });
 
+  test("a sender's rate is exact over both", async () => {
+    const queue = await one.subscribe();
+    const { key } = await one.createClient({
+      canSend: ['*'],
+      rateLimit: { limit: 50, intervalMs: 3_600_000 },
+    });
+    const responses = await Promise.all(times(200, (n) => queue.via(api(buses[n % 2].url, key)).publish()));
+    expect(responses.filter(({ status }) => status === 429)).toHaveLength(150);
+    expect(await queue.status()).toMatchObject({ queueLength: 50 });
+  });
+
   test('one idempotency key raced over instances and types stores one message', async () => {
     const queues = [await one.subscribe(), await one.subscribe()];
     for (let round = 0; round < 20; round++) {

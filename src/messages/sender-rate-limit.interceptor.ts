@@ -1,4 +1,4 @@
-import { type ExecutionContext, Injectable } from '@nestjs/common';
+import { type ExecutionContext, Inject, Injectable } from '@nestjs/common';
 import { callOf } from '../clients/api-call.js';
 import { Database } from '../database/database.js';
 import { unavailable, WeirException } from '../errors/weir.exception.js';
@@ -19,7 +19,7 @@ const STORE_TIMEOUT_MS = 5000;
 /** Applies each client's `rateLimit`, on the bus's own database whatever store a host app's limits use. */
 @Injectable()
 export class SenderRateLimitInterceptor extends RateLimitInterceptor {
-  constructor(database: Database) {
+  constructor(@Inject(Database) database: Database) {
     super({ store: new PostgresStore(database.pool), storeTimeoutMs: STORE_TIMEOUT_MS });
   }
 

@@ -14,6 +14,8 @@ const QUEUE = '/v1/subscriptions/:client/:type';
 const ALLOWED = {
   'GET /health/live': OPEN,
   'GET /health/ready': OPEN,
+  'GET /openapi.json': OPEN,
+  'GET /docs': OPEN,
   'GET /metrics': ['admin', 'metrics'],
   'GET /v1/statistics/senders': ['admin'],
   'GET /v1/statistics/subscriptions': ['admin'],
@@ -50,7 +52,9 @@ describeWithPostgres('access', () => {
   let addresses = 0;
 
   test('the table has every route', () => {
-    expect([...new Set(routes)].toSorted()).toEqual(Object.keys(ALLOWED).toSorted());
+    // Swagger UI's own files are below /docs.
+    const own = routes.filter((route) => !route.startsWith('GET /docs/'));
+    expect([...new Set(own)].toSorted()).toEqual(Object.keys(ALLOWED).toSorted());
   });
 
   test.each(Object.entries(ALLOWED))('%s lets in %j', async (route, allowed) => {

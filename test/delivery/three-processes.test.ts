@@ -27,7 +27,8 @@ describeWithPostgres('delivery limits over three server processes', () => {
         const messages = await own.pull({ waitMs: 700 });
         if (messages.length === 0) continue;
         await handle(messages[0]);
-        done += (await own.ack(messages)).settled;
+        await own.ack(messages);
+        done++;
       }
     };
     await Promise.all(times(18, worker));

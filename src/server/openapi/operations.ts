@@ -2,8 +2,9 @@ import { LIMITS } from '../../protocol/limits.js';
 import type { ProblemCode } from '../../protocol/problems.js';
 import * as messages from './message-schemas.js';
 import type { Parameters } from './parameters.js';
-import { type AnySchema, choice, count, named, object, page } from './schema.js';
+import { type AnySchema, choice, count, named, object, page, text } from './schema.js';
 import * as settings from './setting-schemas.js';
+import * as statistics from './statistics-schemas.js';
 
 /** What a controller does not say of a route. Its method, path, status, access and options are read from there. */
 export interface Operation {
@@ -133,7 +134,26 @@ export const OPERATIONS: Record<string, Record<string, Operation>> = {
     },
     revokeKey: { summary: 'Revoke a key', ...onExisting },
   },
-  Health: {
+  Monitoring: {
+    getOverview: {
+      summary: 'List subscriptions with their rates, worst first',
+      parameters: statistics.parameters,
+      answer: statistics.overview,
+    },
+    getQueueStatistics: {
+      summary: "Read a subscription's recent history",
+      description: 'By default, of the last five minutes.',
+      parameters: statistics.parameters,
+      answer: statistics.queue,
+      ...onExisting,
+    },
+    getSenderStatistics: {
+      summary: 'List senders by volume or by refusals',
+      description: 'By default, over the last minute.',
+      parameters: statistics.parameters,
+      answer: statistics.senders,
+    },
+    getMetrics: { summary: 'Read Prometheus metrics', answer: text(), answerType: 'text/plain' },
     live: { summary: 'The process is running', answer: health },
     ready: { summary: 'The database answers', answer: health, problems: ['unavailable'] },
   },

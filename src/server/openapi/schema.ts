@@ -104,6 +104,13 @@ export function object<Type>(fields: Fields<Type>): Schema<Type> {
   return { json: { type: 'object', properties, ...(required.length > 0 && { required }) } };
 }
 
+export function record<Name extends string, Value>(
+  names: readonly Name[],
+  value: Schema<Value>,
+): Schema<Record<Name, Value>> {
+  return object(Object.fromEntries(names.map((name) => [name, value])) as Fields<Record<Name, Value>>);
+}
+
 /** An object in a request, where an unknown field is refused. */
 export function input<Type>(fields: Fields<Type>): Schema<Type> {
   return { json: { ...object(fields).json, additionalProperties: false } };

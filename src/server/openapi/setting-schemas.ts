@@ -90,23 +90,21 @@ export const subscriptionSettings = named(
   }),
 );
 
-export const subscription = named(
-  'Subscription',
-  object<SubscriptionView>({
-    client: name,
-    messageType: name,
-    ...subscriptionFields,
-    queueLength: count('All that is stored: waiting, delayed, in flight and dead.'),
-    inFlight: count(),
-    deadLetters: count(),
-    oldestAgeMs: nullable(count('Of the oldest message that is not a dead letter.')),
-    blockedBy: nullable(choice(['paused', 'rate', 'concurrency', 'backoff']), 'What holds delivery back.'),
-    lastError: nullable(text('Why the latest failed attempt failed.')),
-    accepted: count('This and the counts below are of messages since the subscription was made.'),
-    rejected: count(),
-    dropped: count(),
-    delivered: count('Deliveries begun, retries included.'),
-    acknowledged: count(),
-    failed: count('Attempts that failed or whose lease expired.'),
-  }),
-);
+export const subscriptionViewFields: Fields<SubscriptionView> = {
+  client: name,
+  messageType: name,
+  ...subscriptionFields,
+  queueLength: count('All that is stored: waiting, delayed, in flight and dead.'),
+  inFlight: count(),
+  deadLetters: count(),
+  oldestAgeMs: nullable(count('Of the oldest message that is not a dead letter.')),
+  blockedBy: nullable(choice(['paused', 'rate', 'concurrency', 'backoff']), 'What holds delivery back.'),
+  lastError: nullable(text('Why the latest failed attempt failed.')),
+  accepted: count('This and the counts below are of messages since the subscription was made.'),
+  rejected: count(),
+  dropped: count(),
+  delivered: count('Deliveries begun, retries included.'),
+  acknowledged: count(),
+  failed: count('Attempts that failed or whose lease expired.'),
+};
+export const subscription = named('Subscription', object(subscriptionViewFields));

@@ -1,8 +1,9 @@
 import { now } from './harness/clock.js';
 import { options } from './harness/options.js';
 import { Scope } from './harness/scope.js';
+import { record, redraw } from './report/record.js';
 import { terminalTable } from './report/terminal.js';
-import { scenarios } from './scenarios/index.js';
+import { scenarios, usualScenarios } from './scenarios/index.js';
 import { postgresMissing } from './servers/postgres.js';
 
 const secondsSince = (start) => `${Math.round((now() - start) / 1000)} s`;
@@ -15,8 +16,9 @@ async function runScenario(name) {
   console.log(`\n${name}`);
   scope = new Scope(name);
   try {
-    const rows = await scenarios[name](scope);
+    const rows = await scenarios[name].run(scope);
     console.log(terminalTable(rows));
+    if (options.record && !interrupted) await record(name, rows);
   } catch (error) {
     if (!interrupted) console.error(`  FAILED: ${error.stack}`);
     process.exitCode = 1;
@@ -54,4 +56,5 @@ function refuse(reason) {
 }
 
 if (options.list) console.log(Object.keys(scenarios).join('\n'));
-else await run(options.scenarios.length > 0 ? options.scenarios : Object.keys(scenarios));
+else if (options.redraw) await redraw();
+else await run(options.scenarios.length > 0 ? options.scenarios : usualScenarios);

@@ -2,3 +2,10 @@
 export const now = () => Number(process.hrtime.bigint()) / 1e6;
 
 export const perSecond = (count, since, until = now()) => (1000 * count) / (until - since);
+
+/** Resolves to the milliseconds that `work` took. */
+export async function timed(work) {
+  const start = now();
+  await work();
+  return now() - start;
+}

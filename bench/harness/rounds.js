@@ -3,7 +3,7 @@ import { options } from './options.js';
 /**
  * Takes one sample of each contender in turn, round after round, and returns rows `{work, unit, contender, samples}`.
  * `measure(scope, contender)` resolves to figures `{work, unit, value}`; what it starts is stopped before the next turn.
- * A figure may name its own `contender`.
+ * A contender that is `missing` a program is reported as skipped: in its `works`, or else in all.
  */
 export async function interleave(scope, contenders, measure) {
   const wanted = contenders.filter(({ peer }) => !(peer && options.weirOnly));
@@ -23,9 +23,13 @@ export async function interleave(scope, contenders, measure) {
       }
     }
   }
-  const [{ work } = { work: scope.name }] = rows.values();
-  const skipped = wanted.filter(({ missing }) => missing);
-  return [...rows.values(), ...skipped.map(({ name, missing }) => ({ work, contender: name, missing }))];
+  const measured = [...new Set([...rows.values()].map(({ work }) => work))];
+  const skipped = wanted
+    .filter(({ missing }) => missing)
+    .flatMap(({ name, missing, works = measured.length > 0 ? measured : [scope.name] }) =>
+      works.map((work) => ({ work, contender: name, missing })),
+    );
+  return [...rows.values(), ...skipped];
 }
 
 /** The rounds of a figure that has nothing to be compared with. */

@@ -6,6 +6,7 @@ export class Tally {
   #resolve;
   #reject;
   arrived = 0;
+  over = false;
 
   constructor(count) {
     this.#seen = new Uint8Array(count);
@@ -17,7 +18,10 @@ export class Tally {
     this.complete = new Promise((resolve, reject) => {
       this.#resolve = resolve;
       this.#reject = reject;
-    }).finally(() => clearInterval(watchdog));
+    }).finally(() => {
+      this.over = true;
+      clearInterval(watchdog);
+    });
     // It may fail before anyone waits for it.
     this.complete.catch(() => {});
   }
@@ -27,4 +31,9 @@ export class Tally {
     this.#seen[seq] = 1;
     if (++this.arrived === this.#seen.length) this.#resolve();
   }
+}
+
+/** A store must hold exactly what it accepted and has not seen acknowledged. */
+export function checkStored(expected, stored) {
+  if (stored !== expected) throw new Error(`${expected} messages should be stored, and ${stored} are`);
 }

@@ -6,8 +6,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now, perSecond } from '../harness/clock.js';
 import { Tally } from '../harness/tally.js';
-import { numberedBatches, numberedOrder, numberedOrders } from '../load/bodies.js';
-import { closedLoop, paced } from '../load/loops.js';
+import { numberedBatches, numberedOrders } from '../load/bodies.js';
+import { closedLoop } from '../load/loops.js';
+import { sendStamped } from '../load/stamped.js';
 
 const SETTLE_TIMEOUT_MS = 30_000;
 
@@ -43,14 +44,14 @@ const commands = {
     );
   },
 
-  publishStamped: (pace) => paced(pace, (seq) => library.publish({ ...numberedOrder(seq), sentAt: now() })),
+  publishStamped: (plan) => sendStamped(plan, library.publish),
 
   /** Starts a consumer that expects `count` numbered messages. */
   async receive(count) {
     const state = { tally: new Tally(count), latencies: [] };
     state.stop = await library.consume((order) => {
       state.firstAt ??= now();
-      if (order.sentAt) state.latencies.push(now() - order.sentAt);
+      if (order.sentAt) state.latencies[order.seq] = now() - order.sentAt;
       state.tally.mark(order);
     });
     receiving = state;

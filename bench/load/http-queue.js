@@ -1,4 +1,5 @@
-import { Tally } from '../harness/tally.js';
+import { checkStored, Tally } from '../harness/tally.js';
+import { FETCH_SIZE, FETCHERS } from '../libraries/names.js';
 import { numberedBatches, order, USUAL_BYTES } from './bodies.js';
 import { httpRequest, withConnections } from './connection.js';
 import { closedLoop } from './loops.js';
@@ -41,7 +42,7 @@ export class HttpQueue {
     return (index) => requests[index % length];
   }
 
-  /** Resolves to how many messages were accepted. */
+  /** Resolves to `count`, the number of messages in the request. */
   async send(connection, request, count = 1) {
     await connection.send(request, 202);
     this.accepted += count;
@@ -59,14 +60,29 @@ export class HttpQueue {
 
   /** Publishes the messages that `drain(count)` expects. */
   fill(count) {
-    return withConnections(this.ports, 1, async ([connection]) => {
+    return this.connected(async (connection) => {
       for (const orders of numberedBatches(count))
         await this.send(connection, this.batchRequest(orders), orders.length);
     });
   }
 
+  /** Publishes `count` small messages by the fastest way. */
+  preload(count, messageOptions) {
+    return this.publish({ connections: 4, batch: 1000, bytes: 100, steps: count / 1000, messageOptions });
+  }
+
+  /** Gives `work` one connection. */
+  connected(work) {
+    return withConnections(this.ports, 1, ([connection]) => work(connection));
+  }
+
   async pull(connection, pullOptions) {
     return (await this.#receiverCall(connection, 'pull', pullOptions)).messages;
+  }
+
+  /** Pulls and acknowledges up to `max`, and resolves to how many that was. */
+  async take(connection, max) {
+    return this.ack(connection, await this.pull(connection, { max }));
   }
 
   /** Resolves to how many were acknowledged, which must be all. */
@@ -79,27 +95,33 @@ export class HttpQueue {
     return settled;
   }
 
-  /** Pulls, parses and acknowledges until none is ready, and resolves to messages a second. */
-  async drain(count, { connections = 4, max = 500 } = {}) {
+  /**
+   * Pulls, parses and acknowledges the messages numbered 0 to `count - 1`, and resolves to messages a second.
+   * Without `waitMs`, a receiver stops at its first empty pull.
+   */
+  async drain(count, { connections = FETCHERS, max = FETCH_SIZE, waitMs, onArrival } = {}) {
     const tally = new Tally(count);
+    const receive = async (connection) => {
+      let moved = 0;
+      while (!tally.over) {
+        const messages = await this.pull(connection, { max, waitMs });
+        if (messages.length === 0 && !waitMs) break;
+        const orders = messages.map(this.unwrap);
+        if (orders.length > 0) onArrival?.(orders);
+        for (const one of orders) tally.mark(one);
+        moved += await this.ack(connection, messages);
+      }
+      return moved;
+    };
     const { rate } = await withConnections(this.ports, connections, (callers) =>
-      closedLoop(callers, { steps: connections }, async (connection) => {
-        let moved = 0;
-        for (let messages; (messages = await this.pull(connection, { max })).length > 0;) {
-          for (const message of messages) tally.mark(this.unwrap(message));
-          moved += await this.ack(connection, messages);
-        }
-        return moved;
-      }),
+      closedLoop(callers, { steps: connections }, receive),
     );
     await tally.complete;
     return rate;
   }
 
-  /** Fails unless the store holds exactly what was accepted and not acknowledged. */
   async verify() {
-    const [expected, stored] = [this.accepted - this.acknowledged, await this.stored()];
-    if (stored !== expected) throw new Error(`${expected} messages should be stored, and ${stored} are`);
+    checkStored(this.accepted - this.acknowledged, await this.stored());
   }
 
   async #receiverCall(connection, action, json) {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { now, perSecond } from '../harness/clock.js';
+import { now, perSecond, timed } from '../harness/clock.js';
 
 /**
  * Each caller takes `step(caller, index)` again as soon as its last one ends, for `ms` or until `steps` are taken.
@@ -19,14 +19,12 @@ export async function closedLoop(callers, { ms = Infinity, steps = Infinity }, s
   return { count, rate: perSecond(count, start) };
 }
 
-/** Takes `step(index)` `count` times, with a pause before each, and returns how long each took. */
-export async function paced({ count, pauseMs }, step) {
+/** Takes one step at a time with a pause before each, for `ms` or until `steps` are taken. Returns how long each took. */
+export async function paced({ ms = Infinity, steps = Infinity, pauseMs }, step) {
   const durations = [];
-  for (let index = 0; index < count; index++) {
+  for (const start = now(); durations.length < steps && now() - start < ms;) {
     if (pauseMs) await sleep(pauseMs);
-    const start = now();
-    await step(index);
-    durations.push(now() - start);
+    durations.push(await timed(() => step(durations.length)));
   }
   return durations;
 }

@@ -1,9 +1,43 @@
+import { backlog, blocked, smallBacklog } from './backlog.js';
+import { commandLine } from './command-line.js';
+import { limits, rates } from './delivery-limits.js';
 import { drain, drainOverHttp } from './draining.js';
-import { batch, publish, single } from './publishing.js';
+import { idle } from './idle.js';
+import { client, listing, webhooks } from './interfaces.js';
+import { latency } from './latency.js';
+import { overload } from './overload.js';
+import { batch, publish, publishing, single } from './publishing.js';
+import { snapshot } from './snapshot.js';
+import { sqs } from './sqs.js';
+import * as wide from './wide-publishing.js';
 
-/** Each is a function from a scope to rows. Their sections are the generated tables of docs/performance.md. */
-export const sections = {
-  peers: { publish, single, batch, drain, 'drain-http': drainOverHttp },
+/** A scenario is a function from a scope to rows. Each section is one generated table of docs/performance.md. */
+const sections = {
+  peers: { publishing, publish, single, batch, drain, 'drain-http': drainOverHttp, latency, sqs },
+  stress: { snapshot, overload, limits, rates, idle, blocked, backlog, 'small-backlog': smallBacklog },
+  wide: {
+    bodies: wide.bodies,
+    'fan-out': wide.fanOut,
+    types: wide.types,
+    idempotency: wide.idempotency,
+    delays: wide.delays,
+    'sender-limit': wide.senderLimit,
+    instances: wide.instances,
+    embedded: wide.embedded,
+    webhooks,
+    client,
+    cli: commandLine,
+    listing,
+  },
 };
 
-export const scenarios = Object.assign({}, ...Object.values(sections));
+/** These repeat part of another, and run only when named. */
+const PARTS = ['publish', 'single', 'batch', 'small-backlog'];
+
+export const scenarios = Object.fromEntries(
+  Object.entries(sections).flatMap(([section, members]) =>
+    Object.entries(members).map(([name, run]) => [name, { section, run }]),
+  ),
+);
+
+export const usualScenarios = Object.keys(scenarios).filter((name) => !PARTS.includes(name));

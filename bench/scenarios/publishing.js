@@ -1,47 +1,69 @@
 import { bullOnRedis, postgresPeers, rabbit, weir } from '../contenders.js';
 import { options } from '../harness/options.js';
 import { interleave } from '../harness/rounds.js';
+import { checkStored } from '../harness/tally.js';
 
-async function overHttp(scope, contender, load) {
-  const queue = await contender.overHttp(scope, await contender.store(scope));
-  // One connection alone would not make enough calls to warm the compiler.
-  await queue.publish({ ...load, connections: Math.max(8, load.connections), ms: options.warmUpMs });
-  const rate = await queue.publish({ ...load, ms: options.sampleMs });
-  await queue.verify();
-  return rate;
+const unit = 'messages/s';
+const onPostgres = [weir, ...postgresPeers];
+
+/** RabbitMQ is a server itself, so nothing is put in front of it. */
+const rabbitOverAmqp = { ...rabbit, name: 'RabbitMQ over AMQP', publisher: amqpPublisher };
+
+const MANY = {
+  work: 'Publish over HTTP, 64 connections',
+  load: { connections: 64 },
+  contenders: [...onPostgres, bullOnRedis],
+};
+const ONE = {
+  work: 'Publish over HTTP, one connection',
+  load: { connections: 1 },
+  contenders: onPostgres,
+};
+const BATCHES = {
+  work: 'Publish over HTTP, batches of 100',
+  load: { connections: 8, batch: 100 },
+  contenders: [...onPostgres, rabbitOverAmqp],
+};
+
+async function amqpPublisher(scope, store) {
+  const { call } = await rabbit.inProcess(scope, store);
+  let confirmed = 0;
+  return {
+    async publish(load) {
+      const { count, rate } = await call('publishBatches', load);
+      confirmed += count;
+      return rate;
+    },
+    verify: async () => checkStored(confirmed, await call('stored')),
+  };
 }
 
-/** RabbitMQ is a server itself, so it is also measured with no HTTP in front. */
-async function overAmqp(scope, contender, load) {
-  const { call } = await contender.inProcess(scope, await contender.store(scope));
-  const warmUp = await call('publishBatches', { ...load, ms: options.warmUpMs });
-  const { count, rate } = await call('publishBatches', { ...load, ms: options.sampleMs });
-  const [confirmed, stored] = [warmUp.count + count, await call('stored')];
-  if (stored !== confirmed) throw new Error(`RabbitMQ confirmed ${confirmed} messages and holds ${stored}`);
-  return rate;
+/** One turn of a contender: each of its workloads in order, on one process and one store. */
+async function measure(scope, contender, workloads) {
+  const publisher = await (contender.publisher ?? contender.overHttp)(scope, await contender.store(scope));
+  const figures = [];
+  for (const { work, load } of workloads) {
+    // One connection alone would not make enough calls to warm the compiler.
+    const connections = Math.max(8, load.connections);
+    await publisher.publish({ ...load, connections, ms: options.warmUpMs / (figures.length > 0 ? 4 : 1) });
+    figures.push({ work, unit, value: await publisher.publish({ ...load, ms: options.sampleMs }) });
+  }
+  await publisher.verify();
+  return figures;
 }
 
-const comparison = (work, contenders, load) => (scope) =>
-  interleave(scope, contenders, async (turn, contender) => ({
-    work,
-    unit: 'messages/s',
-    value: await (contender.measure ?? overHttp)(turn, contender, load),
+function comparison(...workloads) {
+  const workloadsOf = (contender) => workloads.filter(({ contenders }) => contenders.includes(contender));
+  const everyone = [...new Set(workloads.flatMap(({ contenders }) => contenders))].map((contender) => ({
+    ...contender,
+    workloads: workloadsOf(contender),
+    works: workloadsOf(contender).map(({ work }) => work),
   }));
+  return (scope) =>
+    interleave(scope, everyone, (turn, contender) => measure(turn, contender, contender.workloads));
+}
 
-export const publish = comparison(
-  'Publish over HTTP, 64 connections',
-  [weir, ...postgresPeers, bullOnRedis],
-  {
-    connections: 64,
-  },
-);
-
-export const single = comparison('Publish over HTTP, one connection', [weir, ...postgresPeers], {
-  connections: 1,
-});
-
-export const batch = comparison(
-  'Publish over HTTP, batches of 100',
-  [weir, ...postgresPeers, { ...rabbit, name: 'RabbitMQ over AMQP', measure: overAmqp }],
-  { connections: 8, batch: 100 },
-);
+export const publishing = comparison(MANY, ONE, BATCHES);
+export const publish = comparison(MANY);
+export const single = comparison(ONE);
+export const batch = comparison(BATCHES);

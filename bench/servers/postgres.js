@@ -1,6 +1,6 @@
 import { postgresBinaries, query, startPostgres } from '../../test/support/postgres-server.ts';
 
-/** The same for every contender. The log is large enough that no checkpoint starts within a sample. */
+/** The same for every contender. The large log keeps checkpoints out of short samples. */
 const SETTINGS = { fsync: 'on', synchronous_commit: 'on', shared_buffers: '512MB', max_wal_size: '4GB' };
 
 export const postgresMissing = postgresBinaries ? undefined : 'PostgreSQL';

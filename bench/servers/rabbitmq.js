@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { mkdtempSync, realpathSync, rmSync, writeFileSync, existsSync } from 'node:fs';
+import { existsSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { connect } from 'amqplib';
@@ -7,10 +7,13 @@ import { eventually, findProgram, freePort, stopProcess } from '../../test/suppo
 
 // What Debian puts on the PATH is a wrapper that runs the system's own node, as the system's user.
 const DEBIAN_SCRIPT = '/usr/lib/rabbitmq/bin/rabbitmq-server';
-const program = existsSync(DEBIAN_SCRIPT) ? realpathSync(DEBIAN_SCRIPT) : findProgram('rabbitmq-server');
+const program = existsSync(DEBIAN_SCRIPT) ? DEBIAN_SCRIPT : findProgram('rabbitmq-server');
 const epmdProgram = findProgram('epmd');
 
 export const rabbitMissing = program && epmdProgram ? undefined : 'rabbitmq-server';
+
+/** Packages install it in a folder that is named for its version. */
+export const rabbitVersion = () => program && /\d+\.\d+\.\d+/.exec(realpathSync(program))?.[0];
 
 /** A throwaway node with an epmd of its own. AMQP, epmd and Erlang's distribution listen on loopback only. */
 export async function startRabbit() {
@@ -43,9 +46,8 @@ export async function startRabbit() {
     rmSync(folder, { recursive: true, force: true });
   };
   try {
-    const connection = await eventually(() => connect(url), 60_000);
-    await connection.close();
-    return { url, version: connection.connection.serverProperties.version, stop };
+    await (await eventually(() => connect(url), 60_000)).close();
+    return { url, stop };
   } catch (error) {
     await stop();
     throw error;

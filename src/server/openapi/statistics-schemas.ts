@@ -32,7 +32,7 @@ export const parameters: Parameters = {
   search: text('Part of `client/messageType`, in either case.'),
   limit: integer(1, LIMITS.pageSize, 'Most items. Default 50.'),
   offset: count('How many to skip.'),
-  windowMs: integer(1, HISTORY_MS, 'How far back to look.'),
+  windowMs: integer(60_000, HISTORY_MS, 'How far back to look.'),
   messageType: noted(name, 'Only senders of this type.'),
   sort: choice(['volume', 'refusals'], '`volume`, the default, is accepted and refused together.'),
 };

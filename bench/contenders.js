@@ -7,8 +7,10 @@ import { freshDatabase } from './servers/postgres.js';
 import { rabbitMissing, startRabbit } from './servers/rabbitmq.js';
 import { startWeir } from './servers/weir.js';
 
-function durableRedis(scope) {
-  return scope.start(() => startRedis({ settings: { appendonly: 'yes', appendfsync: 'always' } }));
+async function durableRedis(scope) {
+  const settings = { appendonly: 'yes', appendfsync: 'always' };
+  const { host, port } = await scope.start(() => startRedis({ settings }));
+  return { url: `redis://${host}:${port}` };
 }
 
 /** The node takes seconds to start, so it stays for the scenario and only its queue goes. */

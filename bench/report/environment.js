@@ -28,6 +28,6 @@ export function describeEnvironment() {
       .filter(([, version]) => version)
       .map((entry) => entry.join(' '))
       .join(', '),
-    sampling: `${options.rounds} rounds, --seconds ${options.sampleMs / 1000}`,
+    sampling: `Run with \`--rounds ${options.rounds} --seconds ${options.sampleMs / 1000}\``,
   };
 }

@@ -11,8 +11,14 @@ export function encodeBody(body: unknown): { bytes: Buffer; contentType: string 
     const bytes = Buffer.copyBytesFrom(new Uint8Array(view.buffer, view.byteOffset, view.byteLength));
     return { bytes, contentType: 'application/octet-stream' };
   }
-  const json = JSON.stringify(body) as string | undefined;
-  if (json === undefined) throw new TypeError(`A body must be bytes, a string or JSON, not ${typeof body}`);
+  // A Blob, a stream, a Map or a promise has such a tag, and would be sent as "{}".
+  const { [Symbol.toStringTag]: tag, toJSON } = Object(body) as {
+    [Symbol.toStringTag]?: string;
+    toJSON?: unknown;
+  };
+  const json = tag && !toJSON ? undefined : (JSON.stringify(body) as string | undefined);
+  if (json === undefined)
+    throw new TypeError(`A body must be bytes, a string or JSON, not ${tag ?? typeof body}`);
   return { bytes: Buffer.from(json), contentType: 'application/json' };
 }
 

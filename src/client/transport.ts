@@ -1,9 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { wholeNumber } from '../consumers/whole-number.js';
 import type { Problem } from '../protocol/problems.js';
+import { onlyKnownOptions, wholeNumber } from '../rate-limiting/core/option-checks.js';
 import { backoffMs } from '../retrying/backoff.js';
 import { withTimeLimit } from '../retrying/time-limit.js';
 import { BusUnavailableError, errorFromProblem, errorFromStranger, WeirError } from './errors.js';
+
+/** A retry with less time left would likely time out, and turn a clear refusal into an unknown outcome. */
+const SHORTEST_ATTEMPT_MS = 100;
 
 export interface WeirClientOptions {
   /** Where the bus is, without `/v1`. It may have a path. */
@@ -46,6 +49,7 @@ export class Transport {
   private readonly fetch: typeof fetch | undefined;
 
   constructor(options: WeirClientOptions) {
+    onlyKnownOptions(options, ['url', 'key', 'deadlineMs', 'attemptTimeoutMs', 'maxAttempts', 'fetch']);
     const { url, key, deadlineMs = 30_000, attemptTimeoutMs = 10_000, maxAttempts = Infinity } = options;
     const base = URL.parse(String(url));
     if (!base || !/^https?:$/.test(base.protocol) || base.username || base.password || base.search) {
@@ -57,15 +61,15 @@ export class Transport {
     }
     this.root = `${base.origin}${base.pathname.replace(/\/$/, '')}/v1/`;
     this.#authorization = `Bearer ${key}`;
-    this.deadlineMs = wholeNumber('deadlineMs', deadlineMs, 1);
-    this.attemptTimeoutMs = wholeNumber('attemptTimeoutMs', attemptTimeoutMs, 1);
-    this.maxAttempts = wholeNumber('maxAttempts', maxAttempts, 1);
+    this.deadlineMs = wholeNumber('deadlineMs', deadlineMs, 1, Infinity);
+    this.attemptTimeoutMs = wholeNumber('attemptTimeoutMs', attemptTimeoutMs, 1, Infinity);
+    this.maxAttempts = wholeNumber('maxAttempts', maxAttempts, 1, Infinity);
     this.fetch = options.fetch;
   }
 
   async send<Result>(call: Call): Promise<Result> {
     const { signal, waitMs = 0, deadlineMs = this.deadlineMs, repeatable = call.method === 'GET' } = call;
-    const deadline = performance.now() + wholeNumber('deadlineMs', deadlineMs, 1) + waitMs;
+    const deadline = performance.now() + wholeNumber('deadlineMs', deadlineMs, 1, Infinity) + waitMs;
     const url = this.urlOf(call);
     const request = this.requestOf(call);
     let outcomeUnknown = false;
@@ -81,7 +85,11 @@ export class Transport {
         status === 429 || status === 503 || (repeatable && answer instanceof BusUnavailableError);
       // Never sooner than told, and spread out so that refused senders do not all return at once.
       const pauseMs = retryAfterMs ? Math.ceil(retryAfterMs * (1 + Math.random() / 10)) : backoffMs(attempt);
-      if (!transient || attempt >= this.maxAttempts || performance.now() + pauseMs >= deadline) {
+      if (
+        !transient ||
+        attempt >= this.maxAttempts ||
+        performance.now() + pauseMs + SHORTEST_ATTEMPT_MS > deadline
+      ) {
         throw Object.assign(answer, { outcomeUnknown, idempotencyKeys: call.idempotencyKeys });
       }
       await sleep(pauseMs, undefined, { signal }).catch(() => signal?.throwIfAborted());

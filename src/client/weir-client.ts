@@ -48,18 +48,21 @@ export class WeirClient<Bodies extends object = Record<string, unknown>>
     options: PublishOptions & SendOptions = {},
   ): Promise<PublishResult> {
     const encoded = encodeBody(body);
-    const { contentType = encoded.contentType, idempotencyKey = randomUUID(), ...rest } = options;
-    const { signal, deadlineMs, tags = {}, ...query } = rest;
+    const { contentType, idempotencyKey: givenKey, tags, signal, deadlineMs, ...query } = options;
+    const idempotencyKey = givenKey ?? randomUUID();
     // The bus would say so too, but fetch cannot put such a key in a header.
     if (/[^ -~]/.test(idempotencyKey))
       throw new WeirError('invalid_request', 'idempotencyKey must be printable ASCII');
-    const tagQuery = Object.entries(tags).map(([name, value]) => [`tag.${name}`, value] as const);
+    const tagQuery = Object.entries(tags ?? {}).map(([name, value]) => [`tag.${name}`, value] as const);
     return this.transport.send({
       method: 'POST',
       path: ['messages', messageType],
       query: { ...query, ...Object.fromEntries(tagQuery) },
       // Quoted, so that spaces and quotes at either end stay part of the key.
-      headers: { 'content-type': contentType, 'idempotency-key': JSON.stringify(idempotencyKey) },
+      headers: {
+        'content-type': contentType ?? encoded.contentType,
+        'idempotency-key': JSON.stringify(idempotencyKey),
+      },
       bytes: encoded.bytes,
       repeatable: true,
       idempotencyKeys: [idempotencyKey],
@@ -74,13 +77,13 @@ export class WeirClient<Bodies extends object = Record<string, unknown>>
     batch: BatchMessage<Bodies[Type]>[],
     { signal, deadlineMs }: SendOptions = {},
   ): Promise<BatchResult> {
-    const messages = batch.map(({ body, idempotencyKey = randomUUID(), contentType, ...options }) => {
+    const messages = batch.map(({ body, idempotencyKey, contentType, ...options }) => {
       const encoded = encodeBody(body);
       return {
         ...options,
         ...toJsonBody(encoded.bytes),
         contentType: contentType ?? encoded.contentType,
-        idempotencyKey,
+        idempotencyKey: idempotencyKey ?? randomUUID(),
       };
     });
     return this.transport.send({

@@ -1,8 +1,8 @@
 import { LIMITS } from '../protocol/limits.js';
 import type { NackOptions, PullOptions, PullResult, SettleResult } from '../protocol/messages.js';
 import type { SubscriptionRef } from '../protocol/settings.js';
+import { onlyKnownOptions, wholeNumber } from '../rate-limiting/core/option-checks.js';
 import type { MessageSource, SourceBatch, SourceOutcome, SourceTraits } from './source.js';
-import { wholeNumber } from './whole-number.js';
 
 type Settled = Promise<SettleResult>;
 
@@ -35,8 +35,10 @@ export class SubscriptionSource implements MessageSource {
   constructor(
     private readonly receiver: Receiver,
     private readonly ref: SubscriptionRef,
-    { maxMessagesPerPoll = LIMITS.batchMessages, waitMs = 20_000, leaseMs }: SubscriptionSourceOptions = {},
+    options: SubscriptionSourceOptions = {},
   ) {
+    onlyKnownOptions(options, ['maxMessagesPerPoll', 'waitMs', 'leaseMs']);
+    const { maxMessagesPerPoll = LIMITS.batchMessages, waitMs = 20_000, leaseMs } = options;
     this.traits = {
       maxReceive: wholeNumber('maxMessagesPerPoll', maxMessagesPerPoll, 1, LIMITS.batchMessages),
       maxReceipts: LIMITS.batchMessages,

@@ -51,8 +51,8 @@ test('waits as told after a 429 and a 503, and keeps its idempotency key', async
   expect(requests[2].at - requests[1].at).toBeGreaterThan(198);
   expect(requests.map(({ key }) => key)).toEqual(Array(3).fill(requests[0].key));
 
-  await weir.publish('Order', 'x');
-  expect(requests[3].key).not.toBe(requests[0].key);
+  for (const idempotencyKey of [undefined, null, null]) await weir.publish('Order', 'x', { idempotencyKey });
+  expect(new Set(requests.map(({ key }) => key)).size).toBe(4);
 });
 
 test('sends the same batch again after a reset, a timeout and a gateway error', async () => {
@@ -149,6 +149,8 @@ test('refuses bad input without sending it', async () => {
     'undefined is not a valid name',
   );
   await expect(weir.publish('Order', undefined)).rejects.toThrow('not undefined');
+  await expect(weir.publish('Order', new Blob(['x']))).rejects.toThrow('not Blob');
+  await expect(weir.publish('Order', Promise.resolve('x'))).rejects.toThrow('not Promise');
   expect(requests).toEqual([]);
   expect(() => new WeirClient({ url: 'localhost:3000', key: 'k' })).toThrow('url must be');
   expect(() => new WeirClient({ url: 'http://127.0.0.1' })).toThrow('key must be');

@@ -36,6 +36,17 @@ test('a throttled consumer leaves the queue to others, though it has free slots'
   expect(source.mostLeased).toBeLessThanOrEqual(2);
 });
 
+test('while a message waits for the limits, no poll is open', async () => {
+  const source = new ScriptedSource().fill(3);
+  const finish = latch();
+  await limited(source, () => finish.opened, [ConcurrencyLimit({ limit: 2 })]);
+  await eventually(() => source.leased.size === 3);
+  await sleep(200);
+  expect(source.callsOf('receive')).toHaveLength(2);
+  finish.open();
+  await eventually(() => source.acked.length === 3);
+});
+
 test('the slot is taken before the permit, and an idle poll holds neither', async () => {
   const store = new MemoryStore();
   const rate = { name: 'rate', limit: 10, intervalMs: HOUR };

@@ -85,9 +85,6 @@ test("without onError, failures go to Nest's logger", async () => {
 
 test.each([
   [{ source: 'nope' }, Scope.DEFAULT, 'Bad.handle: "nope" is not a source of ConsumerModule, which has: a'],
-  [{ source: 'a', concurrency: 3 }, Scope.DEFAULT, 'Bad.handle: @Consumer() has no option "concurrency"'],
-  [{ source: 'a', concurrencyPerInstance: 0 }, Scope.DEFAULT, 'Bad.handle: concurrencyPerInstance must be'],
-  [{ source: 'a', timeoutMs: 0.5 }, Scope.DEFAULT, 'Bad.handle: timeoutMs must be'],
   [{ source: 'a' }, Scope.REQUEST, 'Bad.handle: a consumer must be a singleton'],
 ])('start-up fails, before anything is received, for %j in scope %s', async (options, scope, message) => {
   @Injectable()
@@ -103,4 +100,12 @@ test.each([
   const a = new ScriptedSource();
   await expect(withSources({ a }, { providers: [Good, Bad] })).rejects.toThrow(message);
   expect(a.calls).toEqual([]);
+});
+
+test.each([
+  [{ concurrency: 3 }, 'Unknown option concurrency'],
+  [{ concurrencyPerInstance: 0 }, 'concurrencyPerInstance must be'],
+  [{ timeoutMs: 0.5 }, 'timeoutMs must be'],
+])('@Consumer() refuses %j', (options, message) => {
+  expect(() => Consumer({ source: 'a', ...options })).toThrow(message);
 });

@@ -132,7 +132,8 @@ export class ConsumerLoop {
   private conclude(held: HeldMessage, outcome: Outcome | undefined, now: number): void {
     if (!this.held.delete(held)) return;
     held.state = 'concluded';
-    if (outcome) this.settler.add(held, outcome, now);
+    // Past its lease there is nothing to hand back, and another receiver may have it.
+    if (outcome && (outcome !== 'release' || now < held.expiresAt)) this.settler.add(held, outcome, now);
     if (outcome === 'ack') return;
     for (const behind of this.groups.cutAfter(held)) this.conclude(behind, 'release', now);
     if (!held.hasSlot) {

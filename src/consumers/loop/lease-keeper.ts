@@ -1,5 +1,6 @@
 import { backoffMs } from '../../retrying/backoff.js';
 import { withTimeLimit } from '../../retrying/time-limit.js';
+import type { SourceOutcome } from '../source.js';
 import { type HeldMessage, RENEW_AFTER } from './held-message.js';
 import type { LoopSettings } from './settings.js';
 
@@ -51,19 +52,16 @@ export class LeaseKeeper {
     const { source, sourceTimeoutMs, report } = this.settings;
     const receipts = batch.map(({ message }) => message.receipt);
     const timeoutMs = Math.min(sourceTimeoutMs, Math.max(leaseMs * RENEW_AFTER, SHORTEST_CALL_LIMIT_MS));
-    const outcome = await withTimeLimit(timeoutMs, undefined, (signal) =>
-      source.extend(receipts, leaseMs, signal),
-    ).then(
-      (answer) => {
-        if (answer.retry?.length)
-          report(new Error(`Some leases were not renewed: ${answer.detail}`), 'renew');
-        return answer;
-      },
-      (error: unknown) => {
-        report(error, 'renew');
-        return { stale: [], retry: receipts, detail: undefined };
-      },
-    );
+    let outcome: SourceOutcome = { stale: [], retry: receipts };
+    try {
+      const answer = await withTimeLimit(timeoutMs, undefined, (signal) =>
+        source.extend(receipts, leaseMs, signal),
+      );
+      if (answer.retry?.length) report(new Error(`Some leases were not renewed: ${answer.detail}`), 'renew');
+      outcome = answer;
+    } catch (error) {
+      report(error, 'renew');
+    }
     const stale = new Set(outcome.stale);
     const retry = new Set(outcome.retry);
     this.failures = retry.size > 0 ? this.failures + 1 : 0;

@@ -11,7 +11,7 @@ export class ReceiveWindow {
   /** Messages to hold beyond the slots. */
   private ahead = 0;
   private readonly maxAhead: number;
-  /** Messages that may wait for the limits. */
+  /** Messages to bring to the limits at a time. */
   private atLimits: number;
   private readonly maxAtLimits: number;
 
@@ -28,7 +28,9 @@ export class ReceiveWindow {
 
   /** `inHand` counts the messages that have a slot or wait for one; `unstarted`, those of them not yet running. */
   room(inHand: number, unstarted: number): number {
-    return this.ahead + Math.min(this.settings.concurrency - inHand, this.atLimits - unstarted);
+    // While one message waits for the limits, another could not start any sooner.
+    const pastLimits = unstarted > 0 && this.atLimits < Infinity ? -unstarted : this.atLimits;
+    return this.ahead + Math.min(this.settings.concurrency - inHand, pastLimits);
   }
 
   /** The smallest receive that is worth a call while there is other work to do. */

@@ -12,7 +12,7 @@ export interface ConsumerMethod {
   /** As declared, with the decorators' metadata. */
   method: Handler;
   handler: Handler;
-  options: ConsumerOptions;
+  options: Required<ConsumerOptions>;
   wantsSignal: boolean;
 }
 
@@ -27,7 +27,7 @@ export function findConsumerMethods(discovery: DiscoveryService, scanner: Metada
     const prototype = Object.getPrototypeOf(instance) as Record<string, Handler>;
     for (const key of scanner.getAllMethodNames(prototype)) {
       const method = prototype[key] as Handler;
-      const options = Reflect.getMetadata(CONSUMER_OPTIONS, method) as ConsumerOptions | undefined;
+      const options = Reflect.getMetadata(CONSUMER_OPTIONS, method) as Required<ConsumerOptions> | undefined;
       if (!options) continue;
       const type = instance.constructor as Type;
       const name = `${type.name}.${key}`;

@@ -7,11 +7,11 @@ import {
   Optional,
 } from '@nestjs/common';
 import { DiscoveryService, MetadataScanner } from '@nestjs/core';
+import { onlyKnownOptions, wholeNumber } from '../../rate-limiting/core/option-checks.js';
 import { RATE_LIMIT_OPTIONS, type RateLimitModuleOptions } from '../../rate-limiting/nest/module-options.js';
 import { ConsumerLoop } from '../loop/consumer-loop.js';
 import { errorText } from '../loop/error-text.js';
 import type { Report } from '../loop/settings.js';
-import { wholeNumber } from '../whole-number.js';
 import { consumerLimits } from './consumer-limits.js';
 import { type ConsumerMethod, findConsumerMethods } from './consumer-methods.js';
 import { CONSUMER_MODULE_OPTIONS, type ConsumerModuleOptions } from './module-options.js';
@@ -29,6 +29,7 @@ export class ConsumerRunner implements OnApplicationBootstrap, OnModuleDestroy {
   ) {}
 
   onApplicationBootstrap(): void {
+    onlyKnownOptions(this.options, ['sources', 'onError', 'shutdownTimeoutMs', 'sourceTimeoutMs']);
     // All are checked before any starts, so that a failed start-up holds no messages.
     this.loops = findConsumerMethods(this.discovery, this.scanner).map((method) => this.loopFor(method));
     for (const loop of this.loops) loop.start();
@@ -42,19 +43,12 @@ export class ConsumerRunner implements OnApplicationBootstrap, OnModuleDestroy {
   private loopFor(consumer: ConsumerMethod): ConsumerLoop {
     const { name, handler, wantsSignal } = consumer;
     const { sources, shutdownTimeoutMs = 20_000, sourceTimeoutMs = 10_000 } = this.options;
-    const {
-      source: sourceName,
-      concurrencyPerInstance = 1,
-      timeoutMs = 300_000,
-      ...unknown
-    } = consumer.options;
+    const { source: sourceName, concurrencyPerInstance, timeoutMs } = consumer.options;
     const source = sources[sourceName];
     if (!source?.traits) {
       const known = Object.keys(sources).join(', ') || 'none';
       throw new Error(`${name}: "${sourceName}" is not a source of ConsumerModule, which has: ${known}`);
     }
-    const [unknownOption] = Object.keys(unknown);
-    if (unknownOption) throw new Error(`${name}: @Consumer() has no option "${unknownOption}"`);
 
     const report = this.reporterFor(name);
     return new ConsumerLoop({
@@ -62,9 +56,9 @@ export class ConsumerRunner implements OnApplicationBootstrap, OnModuleDestroy {
       handler,
       wantsSignal,
       limits: consumerLimits(consumer, this.limiter, report),
-      concurrency: wholeNumber(`${name}: concurrencyPerInstance`, concurrencyPerInstance, 1, 100_000),
-      timeoutMs: wholeNumber(`${name}: timeoutMs`, timeoutMs, 1),
-      shutdownTimeoutMs: wholeNumber('shutdownTimeoutMs', shutdownTimeoutMs, 0),
+      concurrency: concurrencyPerInstance,
+      timeoutMs,
+      shutdownTimeoutMs: wholeNumber('shutdownTimeoutMs', shutdownTimeoutMs, 0, Infinity),
       sourceTimeoutMs: wholeNumber('sourceTimeoutMs', sourceTimeoutMs, 1),
       report,
     });

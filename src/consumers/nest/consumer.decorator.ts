@@ -1,4 +1,5 @@
 import { applyDecorators, SetMetadata } from '@nestjs/common';
+import { onlyKnownOptions, wholeNumber } from '../../rate-limiting/core/option-checks.js';
 import { APPLIES_OWN_LIMITS } from '../../rate-limiting/nest/metadata.js';
 
 export const CONSUMER_OPTIONS = 'weir:consumer-options';
@@ -17,5 +18,12 @@ export interface ConsumerOptions {
  * Returning acknowledges the message; throwing is a failed attempt.
  */
 export function Consumer(options: ConsumerOptions): MethodDecorator {
-  return applyDecorators(SetMetadata(CONSUMER_OPTIONS, options), SetMetadata(APPLIES_OWN_LIMITS, true));
+  onlyKnownOptions(options, ['source', 'concurrencyPerInstance', 'timeoutMs']);
+  const { source, concurrencyPerInstance = 1, timeoutMs = 300_000 } = options;
+  const checked: Required<ConsumerOptions> = {
+    source,
+    concurrencyPerInstance: wholeNumber('concurrencyPerInstance', concurrencyPerInstance, 1),
+    timeoutMs: wholeNumber('timeoutMs', timeoutMs, 1, Infinity),
+  };
+  return applyDecorators(SetMetadata(CONSUMER_OPTIONS, checked), SetMetadata(APPLIES_OWN_LIMITS, true));
 }

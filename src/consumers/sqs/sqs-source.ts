@@ -7,8 +7,8 @@ import {
   ReceiveMessageCommand,
   type SQSClient,
 } from '@aws-sdk/client-sqs';
+import { onlyKnownOptions, wholeNumber } from '../../rate-limiting/core/option-checks.js';
 import type { MessageSource, SourceBatch, SourceMessage, SourceOutcome, SourceTraits } from '../source.js';
-import { wholeNumber } from '../whole-number.js';
 
 const MAX_BATCH = 10;
 const MAX_WAIT_MS = 20_000;
@@ -43,6 +43,14 @@ export class SqsSource implements MessageSource {
   private leaseMs: number | undefined;
 
   constructor(options: SqsSourceOptions) {
+    onlyKnownOptions(options, [
+      'client',
+      'queueUrl',
+      'maxMessagesPerPoll',
+      'waitMs',
+      'leaseMs',
+      'retryDelayMs',
+    ]);
     const {
       client,
       queueUrl,

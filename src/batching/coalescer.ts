@@ -6,11 +6,14 @@ export interface CoalescerOptions<Job, Result> {
   maxWeight?: number;
   /** Batches under way at once. With the default, 1, jobs run in the order given. */
   concurrency?: number;
+  /** A job that no batch has taken after `ms` fails with `error()`, so that a backlog is refused and not served late. */
+  patience?: { ms: number; error(): Error };
   onIdle?(): void;
 }
 
 interface Pending<Job, Result> {
   job: Job;
+  since: number;
   resolve(result: Result): void;
   reject(error: unknown): void;
 }
@@ -25,7 +28,9 @@ export class Coalescer<Job, Result> {
 
   submit(job: Job): Promise<Result> {
     return new Promise((resolve, reject) => {
-      this.pending.push({ job, resolve, reject });
+      const since = this.options.patience ? performance.now() : 0;
+      if (this.running > 0) this.failOverdue(since);
+      this.pending.push({ job, since, resolve, reject });
       this.schedule();
     });
   }
@@ -39,6 +44,15 @@ export class Coalescer<Job, Result> {
       void this.runBatch(this.takeBatch());
       if (this.pending.length > 0) this.schedule();
     });
+  }
+
+  private failOverdue(now: number): void {
+    const { patience } = this.options;
+    if (!patience || now - (this.pending[0]?.since ?? now) <= patience.ms) return;
+    const firstInTime = this.pending.findIndex(({ since }) => now - since <= patience.ms);
+    const error = patience.error();
+    for (const late of this.pending.splice(0, firstInTime === -1 ? Infinity : firstInTime))
+      late.reject(error);
   }
 
   private takeBatch(): Pending<Job, Result>[] {
@@ -64,6 +78,7 @@ export class Coalescer<Job, Result> {
       for (const pending of batch) pending.reject(error);
     }
     this.running--;
+    this.failOverdue(performance.now());
     if (this.pending.length > 0) this.schedule();
     else if (this.running === 0) this.options.onIdle?.();
   }

@@ -22,6 +22,9 @@ const MESSAGE_OVERHEAD_BYTES = 512;
 const TYPES_IN_A_STATEMENT = 64;
 const STATEMENTS_AT_ONCE = 2;
 
+const tooFast = (): Error => unavailable('Messages are arriving faster than the database stores them');
+/** How long a sender waits for its write to start. */
+const PATIENCE = { ms: 5000, error: tooFast };
 /** How long a sender waits for a transaction that holds its type. */
 const LOCK_DEADLINE_MS = 3000;
 const QUEUED_LOCK_WAIT_MS = 100;
@@ -53,12 +56,14 @@ export class IntakeWriter {
     run: (requests) => this.writeType(requests),
     weigh: ({ bytes }) => bytes,
     maxWeight: WRITE_BYTES,
+    patience: PATIENCE,
   });
   private readonly shared = new Coalescer<{ write: TypeWrite; bytes: number }, WriteOutcome | null>({
     run: (jobs) => this.writeTogether(jobs.map(({ write }) => write)),
     weigh: ({ bytes }) => Math.max(bytes, WRITE_BYTES / TYPES_IN_A_STATEMENT),
     maxWeight: WRITE_BYTES,
     concurrency: STATEMENTS_AT_ONCE,
+    patience: PATIENCE,
   });
   private queuedLockWaits = 0;
 
@@ -74,8 +79,7 @@ export class IntakeWriter {
       (sum, { body, envelope }) => sum + body.length + envelope.length + MESSAGE_OVERHEAD_BYTES,
       0,
     );
-    if (!this.buffer.tryTake(messageType, bytes))
-      throw unavailable('Messages are arriving faster than the database stores them');
+    if (!this.buffer.tryTake(messageType, bytes)) throw tooFast();
     try {
       return await this.byType.submit(messageType, {
         messageType,

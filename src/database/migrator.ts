@@ -52,6 +52,8 @@ export class Migrator {
   private exclusively<T>(work: (executor: MigrationExecutor, runner: QueryRunner) => Promise<T>): Promise<T> {
     return this.dataSource.transaction(async (manager) => {
       const runner = manager.queryRunner as QueryRunner;
+      // An instance that freezes here must not keep the others from starting, or the tables locked.
+      await runner.query(`set local idle_in_transaction_session_timeout = '10s'`);
       await runner.query(`select pg_advisory_xact_lock(hashtextextended('weir:/migrate', 0))`);
       // Even `if not exists` needs the right to create schemas, which a role that was given one may lack.
       const schemas: unknown[] = await runner.query(`select from pg_namespace where nspname = 'weir'`);

@@ -158,7 +158,7 @@ begin
   inline := answer_bytes + taken * ${ROW_OVERHEAD_BYTES} <= ${INLINE_BYTES};
   outcome := json_build_object(
     'subscription', sub.id, 'stamp', intake.version + state.version, 'now', now, 'leaseMs', lease_ms,
-    'taken', taken, 'inline', inline,
+    'taken', taken, 'inline', inline, 'bytes', answer_bytes,
     'backlog', coalesce(ready_at <= now, false), 'slotsLeft', taken < slots,
     'wakeAt', least(state.next_expiry, case
       when state.suspended_until > now then state.suspended_until when ready_at > now then ready_at end),
@@ -185,6 +185,10 @@ export interface ClaimOutcome {
   leaseMs: number;
   taken: number;
   inline: boolean;
+  /** Of the messages taken. */
+  bytes: number;
+  /** By this process's `performance.now()`. The lease lasts at least `leaseMs` from then. */
+  askedAt: number;
   /** Messages are still ready, limits aside. */
   backlog: boolean;
   slotsLeft: boolean;
@@ -209,12 +213,14 @@ export async function claim(
   request: ClaimRequest,
 ): Promise<Claim | undefined> {
   const { max, lease, leaseMs, forWebhook, offer } = request;
+  const askedAt = performance.now();
   const rows = await database.query<LeasedRow & { outcome: ClaimOutcome }>(
     'select * from weir.claim($1, $2, $3, $4, $5, $6, $7)',
     [ref.client, ref.messageType, max, lease, leaseMs, forWebhook, offer],
   );
   const outcome = rows.shift()?.outcome;
   if (!outcome) return undefined;
+  outcome.askedAt = askedAt;
   const read = async (): Promise<LeasedRow[]> =>
     outcome.inline
       ? rows

@@ -7,6 +7,7 @@ import type { SubscriptionRef, WebhookSetting } from '../../protocol/settings.js
 import type { LeasedMessage } from '../pull-queue.js';
 import type { PullQueues } from '../pull-queues.js';
 import type { Settler } from '../settler.js';
+import type { ClaimOutcome } from '../sql/claim.js';
 import type { Verdict } from '../sql/settle.js';
 import type { WebhookSender } from './webhook-sender.js';
 
@@ -62,7 +63,7 @@ export class WebhookWorker {
       try {
         const { messages, outcome } = await this.parts.queues.pull(this.ref, pull);
         if (!outcome?.webhook) break;
-        for (const message of messages) this.start(message, outcome.webhook, outcome.leaseMs);
+        for (const message of messages) this.start(message, outcome.webhook, outcome);
         while (this.bytesInFlight > BYTES_IN_FLIGHT)
           await new Promise<void>((resolve) => (this.onProgress = resolve));
       } catch (error) {
@@ -79,10 +80,10 @@ export class WebhookWorker {
     return this.stopping.signal.aborted;
   }
 
-  private start(message: LeasedMessage, webhook: Required<WebhookSetting>, leaseMs: number): void {
+  private start(message: LeasedMessage, webhook: Required<WebhookSetting>, claim: ClaimOutcome): void {
     const cancel = new AbortController();
     this.bytesInFlight += message.body.length;
-    const delivery = this.deliver(message, webhook, leaseMs, cancel).finally(() => {
+    const delivery = this.deliver(message, webhook, claim, cancel).finally(() => {
       this.inFlight.delete(cancel);
       this.bytesInFlight -= message.body.length;
       this.onProgress();
@@ -93,13 +94,20 @@ export class WebhookWorker {
   private async deliver(
     message: LeasedMessage,
     webhook: Required<WebhookSetting>,
-    leaseMs: number,
+    claim: ClaimOutcome,
     cancel: AbortController,
   ): Promise<void> {
     const settle = (verdict: Verdict) => this.parts.settler.settle(this.ref, [message.receipt], verdict);
     const startedAt = performance.now();
-    let leaseEndsAt = startedAt + leaseMs;
+    const { leaseMs } = claim;
+    let leaseEndsAt = claim.askedAt + leaseMs;
     const renewalMs = leaseMs / 4;
+    // The claim's answer was held up, and by now another instance may have the message and its slot.
+    if (startedAt + 2 * renewalMs > leaseEndsAt) {
+      const extended = await settle({ action: 'extend', ms: leaseMs }).catch(reportUnexpected);
+      leaseEndsAt = startedAt + leaseMs;
+      if (!extended?.settled || performance.now() + renewalMs > leaseEndsAt) return;
+    }
     // Once the lease is lost the slot is someone else's, so the request must not go on beside theirs.
     const renewal = setInterval(() => {
       const askedAt = performance.now();

@@ -16,6 +16,12 @@ export class ByteBudget {
     return true;
   }
 
+  /** For memory that is in use already, whether or not there was room. */
+  take(owner: string, bytes: number): void {
+    this.used += bytes;
+    this.usedBy.set(owner, (this.usedBy.get(owner) ?? 0) + bytes);
+  }
+
   giveBack(owner: string, bytes: number): void {
     this.used -= bytes;
     const owned = (this.usedBy.get(owner) ?? 0) - bytes;

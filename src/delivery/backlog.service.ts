@@ -5,6 +5,7 @@ import { invalid } from '../errors/weir.exception.js';
 import { checkList, checkObject, isUuid } from '../input/fields.js';
 import { Paging } from '../input/paging.js';
 import { messageReader, type MessageRow, type StoredMessage } from '../messages/stored-message.js';
+import { LIMITS } from '../protocol/limits.js';
 import type {
   DeadLetterInfo,
   Page,
@@ -14,6 +15,7 @@ import type {
 } from '../protocol/messages.js';
 import type { SubscriptionRef } from '../protocol/settings.js';
 import { checkRef, noSuchSubscription, pathOf } from '../subscriptions/subscription-ref.js';
+import { AnswerBudget } from './answer-budget.js';
 import type { ClearAction, ClearOutcome } from './sql/clear.js';
 
 type DeadLetterRow = MessageRow & { reason: string; attempts: number; died_at: string };
@@ -24,6 +26,7 @@ export class BacklogService {
   constructor(
     private readonly database: Database,
     private readonly wakeUps: WakeUps,
+    private readonly answers: AnswerBudget,
   ) {}
 
   /** All but dead letters, by priority and then by age; those published with a delay come last. Leases nothing. */
@@ -73,9 +76,11 @@ export class BacklogService {
     options: PageOptions,
   ): Promise<{ items: Row[]; next: string | null }> {
     const paging = new Paging(options, /^\d{15,16}$/);
-    const rows = await this.database.query<Row>(
-      `select m.* from weir.subscription s left join weir.${routine}(s.id, $3, $4) m on true where s.client = $1 and s."messageType" = $2`,
-      [ref.client, ref.messageType, paging.after ?? 0, paging.limit],
+    const rows = await this.answers.admit(ref.client, LIMITS.batchBytes, () =>
+      this.database.query<Row>(
+        `select m.* from weir.subscription s left join weir.${routine}(s.id, $3, $4) m on true where s.client = $1 and s."messageType" = $2`,
+        [ref.client, ref.messageType, paging.after ?? 0, paging.limit],
+      ),
     );
     if (rows.length === 0) throw noSuchSubscription(ref);
     const found = rows.filter(({ id }) => id !== null);

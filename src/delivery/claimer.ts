@@ -2,7 +2,9 @@ import type { Database } from '../database/database.js';
 import type { SubscriptionRef } from '../protocol/settings.js';
 import { DeliveryRate } from '../subscriptions/delivery-rate.js';
 import { noSuchSubscription } from '../subscriptions/subscription-ref.js';
-import { type Claim, claim, type ClaimOutcome, type ClaimRequest } from './sql/claim.js';
+import type { AnswerBudget } from './answer-budget.js';
+import { type Claim, claim, type ClaimOutcome, type ClaimRequest, type LeasedRow } from './sql/claim.js';
+import type { SettleOrder } from './sql/settle.js';
 
 /** Makes one subscription's claims, and carries from each to the next what it learnt of the clock and the rate. */
 export class Claimer {
@@ -14,6 +16,7 @@ export class Claimer {
 
   constructor(
     private readonly database: Database,
+    private readonly answers: AnswerBudget,
     private readonly ref: SubscriptionRef,
   ) {}
 
@@ -30,7 +33,8 @@ export class Claimer {
     this.answeredAt = performance.now();
     this.backlogSince = backlog ? (this.backlogSince ?? this.answeredAt) : undefined;
     this.rate = rateLimit && ledger ? new DeliveryRate(subscription, rateLimit, ledger) : undefined;
-    return result;
+    if (result.outcome.inline) return result;
+    return { outcome: result.outcome, read: () => this.readLarge(result, request.lease) };
   }
 
   /** Permits that fell due while no receiver was there are not made up for. */
@@ -45,6 +49,23 @@ export class Claimer {
     const now = this.databaseNow();
     if (backlog && slotsLeft) return this.rate?.nextPermitInMs(now) ?? 0;
     return wakeAt === null ? Infinity : Math.max(1, wakeAt - now);
+  }
+
+  /** Messages that there is no memory for are handed back, and spend no attempt. */
+  private async readLarge(large: Claim, lease: number): Promise<LeasedRow[]> {
+    const { client, messageType } = this.ref;
+    try {
+      return await this.answers.admit(
+        client,
+        large.outcome.bytes,
+        () => large.read(),
+        large.outcome.leaseMs / 4,
+      );
+    } catch (error) {
+      const everything: SettleOrder = { action: 'release', lease, positions: '{(,)}' };
+      await this.database.call('settle', client, messageType, JSON.stringify([everything]));
+      throw error;
+    }
   }
 
   /** Never ahead of the database's clock, whatever this machine's says. */

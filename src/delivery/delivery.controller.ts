@@ -4,7 +4,7 @@ import { BusController, Endpoint } from '../clients/endpoint.decorator.js';
 import { rawRequest, rawResponse } from '../http/exchange.js';
 import { PAGE_QUERY, pageOptions } from '../http/query.js';
 import { checkObject } from '../input/fields.js';
-import { withJsonBody } from '../messages/stored-message.js';
+import { type StoredMessage, withJsonBody } from '../messages/stored-message.js';
 import type {
   DeadLetterInfo,
   JsonBody,
@@ -17,6 +17,7 @@ import type {
   RedriveRequest,
   SettleResult,
 } from '../protocol/messages.js';
+import { AnswerBudget } from './answer-budget.js';
 import { BacklogService } from './backlog.service.js';
 import { DeliveryService } from './delivery.service.js';
 
@@ -32,6 +33,7 @@ export class DeliveryController {
   constructor(
     private readonly delivery: DeliveryService,
     private readonly backlog: BacklogService,
+    private readonly answers: AnswerBudget,
   ) {}
 
   @Post('pull')
@@ -43,7 +45,7 @@ export class DeliveryController {
     if (rawRequest(call.request).socket.destroyed) gone.abort();
     response.once('close', () => response.writableEnded || gone.abort());
     const { messages, leaseMs } = await this.delivery.pull(call.ref, call.json() as PullOptions, gone.signal);
-    return { messages: messages.map(withJsonBody), leaseMs };
+    return { messages: this.outgoing(call, messages), leaseMs };
   }
 
   @Post('ack')
@@ -78,18 +80,18 @@ export class DeliveryController {
 
   @Get('messages')
   @Endpoint({ access: 'owner', query: PAGE_QUERY })
-  async listMessages(@Call() { ref, query }: ApiCall): Promise<Page<'messages', MessageInfo & JsonBody>> {
-    const { messages, next } = await this.backlog.messages(ref, pageOptions(query));
-    return { messages: messages.map(withJsonBody), next };
+  async listMessages(@Call() call: ApiCall): Promise<Page<'messages', MessageInfo & JsonBody>> {
+    const { messages, next } = await this.backlog.messages(call.ref, pageOptions(call.query));
+    return { messages: this.outgoing(call, messages), next };
   }
 
   @Get('dead-letters')
   @Endpoint({ access: 'owner', query: PAGE_QUERY })
   async listDeadLetters(
-    @Call() { ref, query }: ApiCall,
+    @Call() call: ApiCall,
   ): Promise<Page<'messages', MessageInfo & DeadLetterInfo & JsonBody>> {
-    const { messages, next } = await this.backlog.deadLetters(ref, pageOptions(query));
-    return { messages: messages.map(withJsonBody), next };
+    const { messages, next } = await this.backlog.deadLetters(call.ref, pageOptions(call.query));
+    return { messages: this.outgoing(call, messages), next };
   }
 
   @Post('redrive')
@@ -104,5 +106,13 @@ export class DeliveryController {
   @Endpoint({ access: 'admin' })
   purge(@Call() call: ApiCall): Promise<{ purged: number }> {
     return this.backlog.purge(call.ref, call.json() as PurgeRequest);
+  }
+
+  private outgoing<Message extends StoredMessage>(
+    { ref, response }: ApiCall,
+    messages: Message[],
+  ): (Omit<Message, 'body'> & JsonBody)[] {
+    if (messages.length > 0) this.answers.holdUntilRead(ref.client, response);
+    return messages.map(withJsonBody);
   }
 }

@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { ClientsModule } from '../clients/clients.module.js';
 import { DatabaseModule } from '../database/database.module.js';
+import { AnswerBudget } from './answer-budget.js';
 import { BacklogService } from './backlog.service.js';
 import { DeliveryController } from './delivery.controller.js';
 import { DeliveryService } from './delivery.service.js';
@@ -12,7 +13,7 @@ import { WebhookDispatcher } from './webhooks/webhook-dispatcher.js';
 @Module({
   imports: [DatabaseModule, ClientsModule],
   controllers: [DeliveryController],
-  providers: [DeliveryService, BacklogService, PullQueues, Settler, Sweeper, WebhookDispatcher],
+  providers: [DeliveryService, BacklogService, AnswerBudget, PullQueues, Settler, Sweeper, WebhookDispatcher],
   exports: [DeliveryService, BacklogService],
 })
 export class DeliveryModule {}

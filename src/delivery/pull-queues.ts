@@ -4,6 +4,7 @@ import { Database } from '../database/database.js';
 import { WakeUps } from '../database/wake-ups.js';
 import { BusEvents } from '../events/bus-events.js';
 import type { SubscriptionRef } from '../protocol/settings.js';
+import { AnswerBudget } from './answer-budget.js';
 import { Claimer } from './claimer.js';
 import { type Pull, type Pulled, PullQueue } from './pull-queue.js';
 import { Settler } from './settler.js';
@@ -26,6 +27,7 @@ export class PullQueues implements OnModuleInit, BeforeApplicationShutdown {
     private readonly database: Database,
     private readonly wakeUps: WakeUps,
     private readonly settler: Settler,
+    private readonly answers: AnswerBudget,
     private readonly events: BusEvents,
   ) {}
 
@@ -59,7 +61,8 @@ export class PullQueues implements OnModuleInit, BeforeApplicationShutdown {
 
   private queueOf(ref: SubscriptionRef): PullQueue {
     const byClient = this.byType.get(ref.messageType) ?? new Map<string, PullQueue>();
-    const queue = byClient.get(ref.client) ?? new PullQueue(ref, new Claimer(this.database, ref));
+    const queue =
+      byClient.get(ref.client) ?? new PullQueue(ref, new Claimer(this.database, this.answers, ref));
     this.byType.set(ref.messageType, byClient.set(ref.client, queue));
     return queue;
   }

@@ -2,11 +2,13 @@ import { Injectable } from '@nestjs/common';
 import { ByteBudget } from '../batching/byte-budget.js';
 import { invalid, unavailable, WeirException } from '../errors/weir.exception.js';
 import { quote } from '../input/fields.js';
-import { type HttpRequest, type HttpResponse, rawRequest, rawResponse } from './exchange.js';
+import { type HttpRequest, type HttpResponse, onceOver, rawRequest, rawResponse } from './exchange.js';
 
 const BUDGET_BYTES = 128 * 1024 * 1024;
 /** A body this small costs less than its connection does. */
 const FREE_BYTES = 16 * 1024;
+/** A chunk costs some hundred bytes whatever it holds, so those that average less than this are joined. */
+const SMALL_CHUNK_BYTES = 512;
 
 /** Reads request bodies, within a limit for each and a budget for all that are being uploaded or answered. */
 @Injectable()
@@ -35,7 +37,7 @@ export class BodyReader {
       let charged = 0;
       const charge = (): boolean => {
         if (!this.budget.tryTake(owner, size - charged)) return false;
-        if (charged === 0) rawResponse(response).once('close', () => this.budget.giveBack(owner, charged));
+        if (charged === 0) onceOver(rawResponse(response), () => this.budget.giveBack(owner, charged));
         charged = size;
         return true;
       };
@@ -49,7 +51,8 @@ export class BodyReader {
         if (stream.socket.destroyed) refuse(cutShort());
         else if (size > maxBytes) refuse(tooLarge(maxBytes));
         else if (size > FREE_BYTES && !charge()) refuse(unavailable('Too many large requests are under way'));
-        else chunks.push(chunk);
+        else if (chunks.push(chunk) > 16 + size / SMALL_CHUNK_BYTES)
+          chunks.push(Buffer.concat(chunks.splice(0)));
       };
       stream.on('data', onData);
       stream.on('error', () => refuse(cutShort()));

@@ -25,3 +25,16 @@ export function rawRequest(request: HttpRequest): IncomingMessage {
 export function rawResponse(response: HttpResponse): ServerResponse {
   return response.raw ?? (response as unknown as ServerResponse);
 }
+
+/** Calls back when the answer is sent or never will be. Node does not close one that is queued behind another. */
+export function onceOver(response: ServerResponse, callback: () => void): void {
+  if (response.socket) return void response.once('close', callback);
+  const { socket } = response.req;
+  const over = (): void => {
+    socket.off('close', over);
+    response.off('close', over);
+    callback();
+  };
+  socket.setMaxListeners(0).on('close', over);
+  response.on('close', over);
+}

@@ -4,6 +4,8 @@ export interface CoalescerOptions<Job, Result> {
   /** A batch stops growing before it passes `maxWeight`, but always takes one job. Default: 1 a job. */
   weigh?(job: Job): number;
   maxWeight?: number;
+  /** True to start a batch of this many jobs without waiting for others that have already arrived. */
+  isEnough?(jobs: number, first: Job): boolean;
   /** Batches under way at once. With the default, 1, jobs run in the order given. */
   concurrency?: number;
   /** A job that no batch has taken after `ms` fails with `error()`, so that a backlog is refused and not served late. */
@@ -35,14 +37,24 @@ export class Coalescer<Job, Result> {
     });
   }
 
+  private get mayStart(): boolean {
+    return this.pending.length > 0 && this.running < (this.options.concurrency ?? 1);
+  }
+
   private schedule(): void {
-    if (this.scheduled || this.running >= (this.options.concurrency ?? 1)) return;
+    while (
+      this.mayStart &&
+      this.options.isEnough?.(this.pending.length, (this.pending[0] as Pending<Job, Result>).job)
+    ) {
+      void this.runBatch(this.takeBatch());
+    }
+    if (this.scheduled || !this.mayStart) return;
     this.scheduled = true;
     // One turn of the event loop lets every request that has already been read join the batch.
     setImmediate(() => {
       this.scheduled = false;
-      void this.runBatch(this.takeBatch());
-      if (this.pending.length > 0) this.schedule();
+      if (this.mayStart) void this.runBatch(this.takeBatch());
+      this.schedule();
     });
   }
 
@@ -67,20 +79,24 @@ export class Coalescer<Job, Result> {
 
   private async runBatch(batch: Pending<Job, Result>[]): Promise<void> {
     this.running++;
+    let answer: (pending: Pending<Job, Result>, index: number) => void;
     try {
       const results = await this.options.run(batch.map(({ job }) => job));
-      batch.forEach((pending, index) => {
+      answer = (pending, index) => {
         const result = results[index] as Result | Error;
         if (result instanceof Error) pending.reject(result);
         else pending.resolve(result);
-      });
+      };
     } catch (error) {
-      for (const pending of batch) pending.reject(error);
+      answer = (pending) => pending.reject(error);
     }
     this.running--;
     this.failOverdue(performance.now());
-    if (this.pending.length > 0) this.schedule();
-    else if (this.running === 0) this.options.onIdle?.();
+    if (this.pending.length === 0 && this.running === 0) this.options.onIdle?.();
+    this.schedule();
+    // A batch that has just started needs a tick to reach its socket. The server then works while these callers do.
+    if (this.running > 0) process.nextTick(() => batch.forEach(answer));
+    else batch.forEach(answer);
   }
 }
 

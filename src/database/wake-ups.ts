@@ -9,8 +9,7 @@ import { Database } from './database.js';
 
 export const WAKE_CHANNEL = 'weir_wake';
 
-const PAUSE_BETWEEN_NOTIFIES_MS = 2;
-const QUIET_MS = 3;
+const SOON_MS = 25;
 const HEARTBEAT_MS = 5000;
 const RECONNECT_MS = 500;
 
@@ -24,7 +23,7 @@ export class WakeUps implements OnModuleInit, OnApplicationShutdown {
   private readonly listeners: ((topic: string) => void)[] = [];
   private readonly stop = new AbortController();
   private readonly outgoing = new Coalescer<string, void>({ run: (topics) => this.notify(topics) });
-  private lastSentAt = 0;
+  private readonly unhurried = new Set<string>();
   private listening: Promise<void> | undefined;
 
   constructor(
@@ -48,22 +47,22 @@ export class WakeUps implements OnModuleInit, OnApplicationShutdown {
   /** Call it after the commit. */
   send(topic: string): void {
     this.wakeHere(topic);
-    if (!this.options.databaseUrl) return;
-    this.lastSentAt = performance.now();
-    this.outgoing.submit(topic).catch(() => {});
+    if (this.options.databaseUrl && !this.stop.signal.aborted) this.outgoing.submit(topic).catch(() => {});
+  }
+
+  /** For a topic that others are unlikely to be waiting on: under a flood, one notification does for many writes. */
+  sendSoon(topic: string): void {
+    this.wakeHere(topic);
+    if (this.unhurried.size === 0) setTimeout(() => this.sendUnhurried(), SOON_MS).unref();
+    this.unhurried.add(topic);
   }
 
   wakeHere(topic: string): void {
     for (const listener of this.listeners) listener(topic);
   }
 
-  /**
-   * A payload for a NOTIFY inside the writing transaction, or null if the instance is too busy for that. It saves a
-   * round trip, but PostgreSQL commits such transactions one at a time. Follow the commit with `wakeHere`.
-   */
-  payloadIfQuiet(topic: string): string | null {
-    if (!this.options.databaseUrl || performance.now() - this.lastSentAt < QUIET_MS) return null;
-    this.lastSentAt = performance.now();
+  /** For a NOTIFY inside the writing transaction. Follow the commit with `wakeHere`. */
+  payloadForOthers(topic: string): string {
     return `${this.instance} ${topic}`;
   }
 
@@ -72,13 +71,17 @@ export class WakeUps implements OnModuleInit, OnApplicationShutdown {
     return ` ${topic}`;
   }
 
+  private sendUnhurried(): void {
+    for (const topic of this.unhurried) this.send(topic);
+    this.unhurried.clear();
+  }
+
   private async notify(topics: string[]): Promise<void[]> {
-    const payloads = [...new Set(topics)].map((topic) => `${this.instance} ${topic}`);
+    const payloads = [...new Set(topics)].map((topic) => this.payloadForOthers(topic));
     await this.database.query(
       `select pg_notify('${WAKE_CHANNEL}', payload) from unnest($1::text[]) payload`,
       [payloads],
     );
-    await sleep(PAUSE_BETWEEN_NOTIFIES_MS);
     return [];
   }
 

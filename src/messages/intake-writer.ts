@@ -21,6 +21,9 @@ const WRITE_BYTES = 2 * 1024 * 1024;
 const MESSAGE_OVERHEAD_BYTES = 512;
 const TYPES_IN_A_STATEMENT = 64;
 const STATEMENTS_AT_ONCE = 2;
+/** A write this large is worth its commit. Starting it at once lets the database work while more requests are read. */
+const ENOUGH_MESSAGES = 16;
+const ENOUGH_BYTES = 64 * 1024;
 
 const tooFast = (): Error => unavailable('Messages are arriving faster than the database stores them');
 /** How long a sender waits for its write to start. */
@@ -55,6 +58,7 @@ export class IntakeWriter {
   private readonly byType = new KeyedCoalescer<Request, Written>({
     run: (requests) => this.writeType(requests),
     weigh: ({ bytes }) => bytes,
+    isEnough: (requests, first) => requests >= ENOUGH_MESSAGES || first.bytes >= ENOUGH_BYTES,
     maxWeight: WRITE_BYTES,
     patience: PATIENCE,
   });
@@ -62,6 +66,8 @@ export class IntakeWriter {
     run: (jobs) => this.writeTogether(jobs.map(({ write }) => write)),
     weigh: ({ bytes }) => Math.max(bytes, WRITE_BYTES / TYPES_IN_A_STATEMENT),
     maxWeight: WRITE_BYTES,
+    isEnough: (writes, { write, bytes }) =>
+      writes + write.requests.length > ENOUGH_MESSAGES || bytes >= ENOUGH_BYTES,
     concurrency: STATEMENTS_AT_ONCE,
     patience: PATIENCE,
   });
@@ -111,7 +117,8 @@ export class IntakeWriter {
 
   private async writeType(requests: Request[]): Promise<Written[]> {
     const { messageType, deadline } = requests[0] as Request;
-    const notification = requests.length === 1 ? this.wakeUps.payloadIfQuiet(messageType) : null;
+    // Notifying in the transaction saves a round trip, but PostgreSQL commits those one at a time: not under load.
+    const notification = requests.length === 1 ? this.wakeUps.payloadForOthers(messageType) : null;
     const write = {
       messageType,
       requests: requests.map(({ messages }) => messages),
@@ -124,10 +131,15 @@ export class IntakeWriter {
       (await this.writeWhenFree(write, (requests.at(-1) as Request).deadline));
     this.events.emit('written', performance.now() - deadline + LOCK_DEADLINE_MS);
 
-    if (outcome.stored && notification) this.wakeUps.wakeHere(messageType);
-    else if (outcome.stored) this.wakeUps.send(messageType);
+    if (outcome.stored) this.announce(write, outcome);
     const verdicts = new Map(outcome.verdicts.map((verdict) => [verdict.request, verdict]));
     return requests.map((_, index) => ({ outcome, verdict: verdicts.get(index) }));
+  }
+
+  private announce({ messageType, notification }: TypeWrite, { awaited }: WriteOutcome): void {
+    if (!awaited) this.wakeUps.sendSoon(messageType);
+    else if (notification) this.wakeUps.wakeHere(messageType);
+    else this.wakeUps.send(messageType);
   }
 
   /** Queues for the lock, which is fair between busy instances. Past that, polls: a long wait must not hold a connection. */

@@ -25,6 +25,8 @@ export type Verdict = { request: number } & (
 
 export interface WriteOutcome {
   stored: boolean;
+  /** A receiver may well be waiting, and the write's notification, if it had one, was sent. */
+  awaited: boolean;
   subscribers: number;
   verdicts: Verdict[];
   /** A verdict's `full` lists these by `number`. */

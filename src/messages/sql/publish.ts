@@ -2,6 +2,9 @@ import { INDEX_PLANS_ONLY } from '../../database/sql/planner.js';
 import { WAKE_CHANNEL } from '../../database/wake-ups.js';
 import { LANE_SPAN } from '../../subscriptions/sql/lanes.js';
 
+/** With this many messages ahead in a lane, its receivers are busy or held back, and not waiting for news. */
+const DEEP_BACKLOG = 100;
+
 /**
  * Decides and stores the requests of one type, in order. The arrays after p_sizes have an element for each message;
  * p_delays, p_keys and p_fingerprints are null when no message has one. Returns null if the lock was not to be had.
@@ -50,6 +53,7 @@ declare
   positions bigint[];
   entered integer;
   stored boolean := false;
+  awaited boolean := false;
 begin
   if not weir.lock_intake(p_type, p_wait_ms) then return null; end if;
 
@@ -59,12 +63,14 @@ begin
   loop
     queues := queues + 1;
     intake := weir.read_intake(sub.id);
+    state := weir.read_delivery(sub.id);
+    awaited := awaited or intake.heads[p_lanes[1]] - state.cursors[p_lanes[1]] < ${DEEP_BACKLOG};
     intakes[queues] := intake;
     clients[queues] := sub.client;
     bounds[queues] := sub.bound;
     drops[queues] := sub.drops;
     -- Receivers may remove more meanwhile, which can only make this too high, never too low.
-    lengths[queues] := case when sub.bound is not null then intake.entered - (weir.read_delivery(sub.id)).removed end;
+    lengths[queues] := intake.entered - state.removed;
     rejected[queues] := 0;
     dropped[queues] := 0;
   end loop;
@@ -182,7 +188,8 @@ begin
 
   if stored then
     perform weir.commit_durably();
-    if p_notification is not null then perform pg_notify('${WAKE_CHANNEL}', p_notification); end if;
+    if awaited and p_notification is not null then perform pg_notify('${WAKE_CHANNEL}', p_notification); end if;
   end if;
-  return json_build_object('stored', stored, 'subscribers', queues, 'verdicts', verdicts, 'queues', facts);
+  return json_build_object(
+    'stored', stored, 'awaited', awaited, 'subscribers', queues, 'verdicts', verdicts, 'queues', facts);
 end $$;`;

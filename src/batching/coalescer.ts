@@ -10,6 +10,8 @@ export interface CoalescerOptions<Job, Result> {
   concurrency?: number;
   /** A job that no batch has taken after `ms` fails with `error()`, so that a backlog is refused and not served late. */
   patience?: { ms: number; error(): Error };
+  /** While jobs come one at a time, start each without waiting a turn of the event loop for company. */
+  eager?: boolean;
   onIdle?(): void;
 }
 
@@ -25,6 +27,7 @@ export class Coalescer<Job, Result> {
   private readonly pending: Pending<Job, Result>[] = [];
   private running = 0;
   private scheduled = false;
+  private lastBatchSize = 0;
 
   constructor(private readonly options: CoalescerOptions<Job, Result>) {}
 
@@ -51,7 +54,8 @@ export class Coalescer<Job, Result> {
     if (this.scheduled || !this.mayStart) return;
     this.scheduled = true;
     // One turn of the event loop lets every request that has already been read join the batch.
-    setImmediate(() => {
+    const defer = this.options.eager && this.lastBatchSize === 1 ? queueMicrotask : setImmediate;
+    defer(() => {
       this.scheduled = false;
       if (this.mayStart) void this.runBatch(this.takeBatch());
       this.schedule();
@@ -80,6 +84,7 @@ export class Coalescer<Job, Result> {
   private async runBatch(batch: Pending<Job, Result>[]): Promise<void> {
     this.running++;
     let answer: (pending: Pending<Job, Result>, index: number) => void;
+    this.lastBatchSize = batch.length;
     try {
       const results = await this.options.run(batch.map(({ job }) => job));
       answer = (pending, index) => {

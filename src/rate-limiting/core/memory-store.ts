@@ -64,6 +64,12 @@ export class MemoryStore implements Store {
     this.sweeper.expect(expiry.expiresAt(state) - now, now);
   }
 
+  /** Forgets everything. */
+  clear(): void {
+    this.tables.clear();
+    this.sweeping = undefined;
+  }
+
   close(): Promise<void> {
     return this.sweeper.stop();
   }

@@ -25,7 +25,8 @@ export class PermitGate {
     if (tooCostly) throw tooCostly;
 
     const verdict = this.decide(charges, patience, signal);
-    if (patience.onStoreError === 'throw' || !(verdict instanceof Promise)) return verdict;
+    if (patience.onStoreError === 'throw' || !this.store.shared || !(verdict instanceof Promise))
+      return verdict;
     return verdict.catch((error: unknown) => {
       if (error instanceof StoreUnavailableError) return { allowed: true, retryAfterMs: 0, standings: [] };
       throw error;

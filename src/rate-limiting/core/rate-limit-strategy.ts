@@ -178,8 +178,8 @@ export class RateLimitStrategy extends ComposableStep {
 
   protected async run<Result>(operation: () => Result, options: StepOptions): Promise<Awaited<Result>> {
     const { signal, key } = options;
-    const pending = this.gate.acquire(this.charges(options), this.patience, signal);
-    const verdict = pending instanceof Promise ? await pending : pending;
+    // Awaited even when it is no promise, or this call could start before a waiter who has just been admitted.
+    const verdict = await this.gate.acquire(this.charges(options), this.patience, signal);
     signal?.throwIfAborted();
     if (verdict.allowed) return await operation();
 

@@ -1,6 +1,6 @@
 import type { Clock } from './clock.js';
 
-/** How one kind of state is kept. Its text is never empty and has no `|`. */
+/** How one kind of state is kept. Its text is longer than one character, and has no `|` and no line break. */
 export interface Format<State> {
   encode(state: State): string;
   decode(text: string): State;

@@ -1,5 +1,5 @@
 import { expiresAt, type Usage } from './algorithms.js';
-import { type Algorithm, ALGORITHMS } from './policy.js';
+import { type Algorithm, ALGORITHMS, type Policy } from './policy.js';
 import type { Format } from './store.js';
 
 type Fields = [number, number, number, number, number, number, number, number];
@@ -7,8 +7,8 @@ type Fields = [number, number, number, number, number, number, number, number];
 export const usageFormat: Format<Usage> = {
   expiresAt,
 
-  encode({ at, owed, startedAt, count, policy: { algorithm, limit, intervalMs, burst } }) {
-    return `${at} ${owed} ${at - startedAt} ${count} ${ALGORITHMS.indexOf(algorithm)} ${limit} ${intervalMs} ${burst}`;
+  encode({ at, owed, startedAt, count, policy }) {
+    return `${at} ${owed} ${at - startedAt} ${count}${encodePolicy(policy)}`;
   },
 
   decode(text) {
@@ -17,3 +17,14 @@ export const usageFormat: Format<Usage> = {
     return { at, owed, startedAt: at - ageMs, count, policy };
   },
 };
+
+let latest: { policy: Policy; text: string } | undefined;
+
+/** A batch mostly has one policy, so its text is kept. */
+function encodePolicy(policy: Policy): string {
+  if (latest?.policy !== policy) {
+    const { algorithm, limit, intervalMs, burst } = policy;
+    latest = { policy, text: ['', ALGORITHMS.indexOf(algorithm), limit, intervalMs, burst].join(' ') };
+  }
+  return latest.text;
+}

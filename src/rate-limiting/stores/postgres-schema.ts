@@ -1,18 +1,18 @@
+import { UNCHANGED } from './swap.js';
+
 /** The first half of the store's advisory locks, 'WrRL', which no other part of Weir uses. */
 const LOCK_CLASS = 0x5772524c;
-/** Keys share this many locks, so that no load can fill the server's lock table. */
-const LOCK_STRIPES = 4096;
-const NOW_MS = 'floor(extract(epoch from clock_timestamp()) * 1000)::bigint';
+const NOW_MS = "floor(date_part('epoch', clock_timestamp()) * 1000)::bigint";
 
 export const IS_INSTALLED = `
 select to_regclass('weir.rate_limits') is not null and to_regproc('weir.swap_rate_limits_v1') is not null as installed`;
 
 /**
- * The swap takes its locks in ascending order and reads only afterwards, in a later statement and so with a
- * later snapshot. A comparison alone takes no lock and writes nothing. `expires_at` has no index, which keeps
- * updates in their page.
+ * The swap takes its locks in the order given, which is ascending, and reads only afterwards, in a later statement
+ * and so with a later snapshot. It answers with the time, and a line for each mismatch. `expires_at` has no index,
+ * which keeps updates in their page.
  */
-export const INSTALL = `
+export const INSTALL = String.raw`
 do $install$ begin
   perform pg_advisory_xact_lock(${LOCK_CLASS}, -1);
   if to_regnamespace('weir') is null then create schema if not exists weir; end if;
@@ -24,55 +24,84 @@ do $install$ begin
   ) with (fillfactor = 70);
 
   create or replace function weir.swap_rate_limits_v1(
-    keys text[], groups int[], expected text[], next text[], expiries bigint[], claims text[],
-    not_before bigint, not_after bigint
+    locks int[], key_lines text, expected_lines text, next_lines text, expiries bigint[], groups int[],
+    claim_lines text, not_before bigint, not_after bigint
   ) returns text language plpgsql
-  set enable_seqscan = off set enable_bitmapscan = off set jit = off set plan_cache_mode = force_generic_plan
+  set enable_seqscan = off set enable_bitmapscan = off set enable_mergejoin = off set enable_hashjoin = off
+  set jit = off set plan_cache_mode = force_generic_plan
   as $swap$
   declare
+    stripe int;
+    locked text;
     now_ms bigint;
     in_time boolean;
-    failed int[];
-    mismatches json;
+    keys text[];
+    expected text[];
+    nexts text[];
+    written bigint[];
+    failed bigint[];
+    mismatches text;
     claimed_keys text[];
     claimed_states text[];
   begin
-    perform pg_advisory_xact_lock(${LOCK_CLASS}, stripe) from (
-      select distinct hashtext(s.key) & ${LOCK_STRIPES - 1} as stripe
-      from unnest(keys, next, claims) as s(key, state, claim)
-      where s.state is not null or s.claim <> '' order by 1
-    ) stripes;
+    foreach stripe in array locks loop
+      locked := pg_advisory_xact_lock(${LOCK_CLASS}, stripe);
+    end loop;
     now_ms := ${NOW_MS};
     in_time := now_ms between not_before and not_after;
 
-    select array_agg(grp), json_agg(json_build_array(n - 1, coalesce(claimed, actual))),
+    -- Most often every key exists, stands alone and was guessed right, and one update is all it takes.
+    if in_time and cardinality(expiries) = 1 and next_lines <> '${UNCHANGED}' then
+      update weir.rate_limits set state = next_lines, expires_at = expiries[1]
+      where key = key_lines and state = expected_lines;
+      if found then return now_ms; end if;
+    end if;
+    keys := string_to_array(key_lines, E'\n');
+    expected := string_to_array(expected_lines || E'\n', E'\n');
+    nexts := string_to_array(next_lines || E'\n', E'\n');
+    if in_time and cardinality(expiries) > 1 and groups is null then
+      with updated as (
+        update weir.rate_limits r set state = s.next, expires_at = s.expires_at
+        from unnest(keys, expected, nexts, expiries) with ordinality as s(key, guess, next, expires_at, n)
+        where r.key = s.key and r.state = s.guess and s.guess <> '' and s.next <> '${UNCHANGED}'
+        returning s.n
+      ) select array_agg(n) into written from updated;
+      if cardinality(written) = cardinality(keys) then return now_ms; end if;
+      for i in 1..coalesce(cardinality(written), 0) loop
+        keys[written[i]] := null;
+      end loop;
+    end if;
+
+    select array_agg(coalesce(nullif(grp, 0), -n)), string_agg(n - 1 || ' ' || coalesce(claimed, actual), E'\n'),
            array_agg(key) filter (where claimed is not null), array_agg(claimed) filter (where claimed is not null)
     into failed, mismatches, claimed_keys, claimed_states
     from (
       select s.*, coalesce(r.state, '') as actual,
         case when in_time and s.claim <> '' and (strpos(r.state, '|') = 0 or s.claim < split_part(r.state, '|', 2))
           then split_part(r.state, '|', 1) || '|' || s.claim end as claimed
-      from unnest(keys, groups, expected, claims) with ordinality as s(key, grp, guess, claim, n)
+      from unnest(keys, groups, expected, string_to_array(claim_lines, E'\n'))
+        with ordinality as s(key, grp, guess, claim, n)
       left join lateral (
         select state from weir.rate_limits where key = s.key and expires_at >= now_ms offset 0
       ) r on true
-      where coalesce(r.state, '') <> s.guess
+      where s.key is not null and coalesce(r.state, '') <> s.guess
     ) mismatched;
 
     for i in 1..coalesce(cardinality(claimed_keys), 0) loop
       update weir.rate_limits set state = claimed_states[i] where key = claimed_keys[i];
     end loop;
-    if in_time then
+    if in_time and cardinality(locks) > 0 then
       insert into weir.rate_limits
-      select key, state, expires_at from unnest(keys, next, expiries, groups) as s(key, state, expires_at, grp)
-      where state is not null and (failed is null or grp <> all (failed))
+      select key, next, expires_at
+      from unnest(keys, nexts, expiries, groups) with ordinality as s(key, next, expires_at, grp, n)
+      where key is not null and next <> '${UNCHANGED}' and (failed is null or coalesce(nullif(grp, 0), -n) <> all (failed))
       on conflict (key) do update set state = excluded.state, expires_at = excluded.expires_at;
     end if;
-    return json_build_object('now', now_ms, 'mismatches', coalesce(mismatches, '[]'));
+    return concat_ws(E'\n', now_ms, mismatches);
   end $swap$;
 end $install$`;
 
-export const SWAP = 'select weir.swap_rate_limits_v1($1, $2, $3, $4, $5, $6, $7, $8) as reply';
+export const SWAP = 'select weir.swap_rate_limits_v1($1, $2, $3, $4, $5, $6, $7, $8, $9) as reply';
 
 /** It skips locked rows, so it waits for nobody and cannot be part of a deadlock. */
 export const SWEEP = `

@@ -1,15 +1,18 @@
+import { crc32 } from 'node:zlib';
 import type { StoreOptions } from '../core/memory-store.js';
 import { badOption } from '../core/option-checks.js';
 import { Sweeper } from '../core/sweeper.js';
 import { INSTALL, IS_INSTALLED, SWAP, SWEEP } from './postgres-schema.js';
-import { SharedStore } from './shared-store.js';
-import type { SwapReply, SwapRequest } from './swap.js';
+import { laneNumber, SharedStore } from './shared-store.js';
+import { column, type Swap, type SwapReply, type SwapRequest, UNCHANGED } from './swap.js';
 
 /** A pg `Pool`. */
 export interface PostgresConnection {
   query(text: string, values?: unknown[]): Promise<{ rows: unknown[] }>;
 }
 
+/** Keys share this many locks in each lane, so that no load can fill the server's lock table. */
+const LOCKS_A_LANE = 2048;
 const SWEEP_PAUSE_MS = 5000;
 const SWEEP_ROWS = 10_000;
 /** A sweep reads the whole table, so the pause grows with its duration. */
@@ -28,7 +31,7 @@ export class PostgresStore extends SharedStore {
     private readonly pool: PostgresConnection,
     options?: StoreOptions,
   ) {
-    super(options);
+    super('', options);
     if (typeof pool?.query !== 'function') throw badOption('The connection', 'a pg Pool', typeof pool);
   }
 
@@ -45,19 +48,17 @@ export class PostgresStore extends SharedStore {
   }
 
   protected async swap(request: SwapRequest): Promise<SwapReply> {
-    const { swaps, notBefore, notAfter } = request;
-    const columns = (['id', 'group', 'expected', 'next', 'expiresAt', 'claim'] as const).map((field) =>
-      swaps.map((swap) => swap[field]),
-    );
     await this.install();
     try {
-      const { reply } = await this.row<{ reply: string }>(SWAP, [...columns, notBefore, notAfter]);
-      const parsed = JSON.parse(reply) as SwapReply;
-      const earliest = Math.min(
-        ...swaps.map(({ next, expiresAt }) => (next === undefined ? Infinity : expiresAt)),
+      const { reply } = await this.row<{ reply: string }>(SWAP, toParameters(request));
+      const [time, ...lines] = reply.split('\n');
+      const now = Number(time);
+      const earliest = request.swaps.reduce(
+        (least, swap) => (swap.next === UNCHANGED ? least : Math.min(least, swap.expiresAt)),
+        Infinity,
       );
-      this.sweeper.expect(earliest - parsed.now, this.clock.now());
-      return parsed;
+      this.sweeper.expect(earliest - now, this.clock.now());
+      return { now, mismatches: lines.map((line) => [parseInt(line), line.slice(line.indexOf(' ') + 1)]) };
     } catch (error) {
       // Where the database's default isolation is stricter, a lost race is an error. Nothing was written.
       if (hasCode(error, SERIALIZATION_FAILURE)) return this.swap(request);
@@ -91,6 +92,26 @@ export class PostgresStore extends SharedStore {
   private async row<Row>(text: string, values?: unknown[]): Promise<Row> {
     return (await this.pool.query(text, values)).rows[0] as Row;
   }
+}
+
+function toParameters({ swaps, notBefore, notAfter }: SwapRequest): unknown[] {
+  const numbers = (field: (swap: Swap) => number) => `{${swaps.map(field).join()}}`;
+  // A comparison alone takes no lock and writes nothing.
+  const written = swaps.filter(({ next, claim }) => next !== UNCHANGED || claim !== '');
+  const locks = Uint16Array.from(
+    written.map(({ id }) => (crc32(id) % LOCKS_A_LANE) * 2 + laneNumber(id)),
+  ).sort();
+  return [
+    `{${locks.join()}}`,
+    column(swaps, ({ id }) => id),
+    column(swaps, ({ expected }) => expected),
+    column(swaps, ({ next }) => next),
+    numbers(({ expiresAt }) => expiresAt),
+    swaps.some(({ group }) => group > 0) ? numbers(({ group }) => group) : null,
+    column(swaps, ({ claim }) => claim),
+    notBefore,
+    notAfter,
+  ];
 }
 
 function hasCode(error: unknown, codes: string[]): boolean {

@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import { Coalescer } from '../../batching/coalescer.js';
 import type { Clock } from '../core/clock.js';
 import { StoreUnavailableError } from '../core/errors.js';
 import { MemoryStore, type StoreOptions } from '../core/memory-store.js';
-import type { Cell, Store, Update } from '../core/store.js';
+import type { Store, Update } from '../core/store.js';
+import { Guesses } from './guesses.js';
 import { GRACE_MS, type Job, SwapPlan } from './swap-plan.js';
 import type { SwapReply, SwapRequest } from './swap.js';
 
@@ -15,7 +15,6 @@ const TRIES_A_BATCH = 3;
 /** Two clocks that tick in milliseconds, out of step. */
 const ROUNDING_MS = 2;
 const LEAST_LATENESS_MS = 50;
-const PLAIN_ID = /^[ -~]{0,250}$/;
 
 /**
  * A store on a server. Updates are decided here, many to a round trip, against guessed states and a guessed
@@ -24,46 +23,47 @@ const PLAIN_ID = /^[ -~]{0,250}$/;
 export abstract class SharedStore implements Store {
   readonly shared = true;
   readonly clock: Clock;
-  private readonly guesses: MemoryStore;
+  private readonly memory: MemoryStore;
+  private readonly guesses: Guesses;
   private readonly lanesByTimeout = new Map<number, Lane[]>();
   /** The server's clock less the local one. It is never overestimated, except when a clock jumps. */
   private clockOffset?: number;
   private roundTripMs = 0;
   private failing = false;
 
-  constructor(options?: StoreOptions) {
-    this.guesses = new MemoryStore(options);
-    this.clock = this.guesses.clock;
+  constructor(idPrefix: string, options?: StoreOptions) {
+    this.memory = new MemoryStore(options);
+    this.guesses = new Guesses(this.memory, idPrefix);
+    this.clock = this.memory.clock;
   }
 
   protected abstract swap(request: SwapRequest): Promise<SwapReply>;
 
   update<State, Result>(update: Update<State, Result>): Promise<Result> {
-    const ids = update.cells.map(toId);
     const job: Job = {
       update,
-      ids,
       submittedAt: this.clock.now(),
-      losingSince: Infinity,
       firstSentAt: undefined,
+      losingSince: undefined,
       result: undefined,
     };
     return this.laneOf(job).submit(job) as Promise<Result>;
   }
 
   close(): Promise<void> {
-    return this.guesses.close();
+    return this.memory.close();
   }
 
   /** With two lanes this process decides one batch while the server applies the other. A key keeps to its lane. */
-  private laneOf({ update: { timeoutMs }, ids: [id = ''] }: Job): Lane {
+  private laneOf({ update: { timeoutMs, cells } }: Job): Lane {
     let lanes = this.lanesByTimeout.get(timeoutMs);
     if (!lanes) {
       const run = (jobs: Job[]) => this.runBatch(jobs, timeoutMs);
-      const open = () => new Coalescer({ run, weigh: (job) => job.ids.length, maxWeight: MOST_KEYS_A_BATCH });
+      const weigh = (job: Job) => job.update.cells.length;
+      const open = () => new Coalescer({ run, weigh, maxWeight: MOST_KEYS_A_BATCH, eager: true });
       this.lanesByTimeout.set(timeoutMs, (lanes = [open(), open()]));
     }
-    return lanes[id.charCodeAt(id.length - 1) & 1] as Lane;
+    return lanes[laneNumber(cells[0]?.key ?? '')] as Lane;
   }
 
   private async runBatch(batch: Job[], timeoutMs: number): Promise<unknown[]> {
@@ -138,10 +138,8 @@ export abstract class SharedStore implements Store {
   }
 }
 
-/** Long keys, and characters that a database may refuse or alter, are hashed, so that no key can fail its batch. */
-function toId({ space, key }: Cell): string {
-  const id = space + key;
-  return PLAIN_ID.test(id) ? id : `#${createHash('sha256').update(id, 'utf16le').digest('base64url')}`;
+export function laneNumber(key: string): number {
+  return key.charCodeAt(key.length - 1) & 1;
 }
 
 function silence(timeoutMs: number): Error {

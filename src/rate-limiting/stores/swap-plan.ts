@@ -1,71 +1,61 @@
-import type { MemoryStore } from '../core/memory-store.js';
-import type { Format, Update } from '../core/store.js';
+import type { Cell, Format, Update } from '../core/store.js';
 import { type Claim, formatClaim, splitClaim } from './claims.js';
-import type { Swap } from './swap.js';
+import type { Guess, Guesses } from './guesses.js';
+import { type Swap, UNCHANGED } from './swap.js';
 
 export interface Job {
   update: Update<unknown, unknown>;
-  /** The store's key for each cell. */
-  ids: string[];
+  /** On the local clock, as is `firstSentAt`. */
   submittedAt: number;
-  /** When it first lost a race, on the store's clock; until then, `Infinity`. */
-  losingSince: number;
-  /** When it was first sent, on the local clock. */
-  firstSentAt?: number;
-  result?: unknown;
+  firstSentAt: number | undefined;
+  /** When it first lost a race, on the store's clock. */
+  losingSince: number | undefined;
+  result: unknown;
 }
 
-/** What this process last knew a key to hold. It is only a guess, which every swap checks. */
-interface Guess {
-  text: string;
+export interface PlanTime {
+  now: number;
+  localNow: number;
+  claimMs: number;
+}
+
+/** Keys that jobs use together form a group, which succeeds or fails as one. Its leader speaks for it. */
+interface Draft extends Swap {
+  guess: Guess;
+  format: Format<unknown>;
   state: unknown;
-  claim?: Claim;
-  /** On the local clock. */
-  forgetAt: number;
-}
-
-/** Jobs that share keys, and so succeed or fail together. */
-interface Group {
-  index: number;
-  mergedInto?: Group;
-  losingSince: number;
+  leader: Draft | undefined;
+  losingSince: number | undefined;
   standsBack: boolean;
   failed: boolean;
 }
 
-interface Draft {
-  id: string;
-  format: Format<unknown>;
-  guess: Guess;
-  state: unknown;
-  group: Group;
-}
-
 /** A key outlives its state by this, the most a decision may be late, so that a late one still finds it. */
 export const GRACE_MS = 1000;
-const MOST_GUESSES = 100_000;
-const ABSENT: Guess = { text: '', state: undefined, forgetAt: Infinity };
-const guessExpiry = { expiresAt: (guess: Guess) => guess.forgetAt };
 
 /** Decides a batch of jobs against guessed states, and says which swaps would make those decisions true. */
 export class SwapPlan {
-  readonly swaps: Swap[];
   private readonly drafts: Draft[] = [];
-  private readonly draftsById = new Map<string, Draft>();
-  private readonly groups: Group[];
+  private readonly draftOfJob: Draft[];
 
   constructor(
     private readonly jobs: Job[],
-    private readonly guesses: MemoryStore,
-    private readonly time: { now: number; localNow: number; claimMs: number },
+    private readonly guesses: Guesses,
+    private readonly time: PlanTime,
   ) {
-    this.groups = jobs.map((job, index) => this.decide(job, index));
-    for (const { guess, group } of this.drafts) {
-      const { claim } = guess;
-      if (claim && claim.until > time.now && claim.since < root(group).losingSince)
-        root(group).standsBack = true;
+    guesses.trim();
+    this.draftOfJob = jobs.map((job) => this.decide(job));
+    for (const draft of this.drafts) {
+      const { claim } = draft.guess;
+      const leader = leaderOf(draft);
+      if (claim && claim.until > time.now && claim.since < (leader.losingSince ?? Infinity))
+        leader.standsBack = true;
     }
-    this.swaps = this.drafts.map((draft) => this.toSwap(draft));
+    for (const draft of this.drafts) this.finish(draft);
+  }
+
+  get swaps(): readonly Swap[] {
+    return this.drafts;
   }
 
   /** Learns from the store's reply, and returns the jobs that must be tried again, now or after a pause. */
@@ -77,90 +67,98 @@ export class SwapPlan {
     for (const [index, text] of mismatches) {
       const draft = this.drafts[index] as Draft;
       const { value, claim } = splitClaim(text);
-      root(draft.group).failed = true;
-      this.remember(draft, clockOffset, text, value === '' ? undefined : draft.format.decode(value), claim);
+      leaderOf(draft).failed = true;
+      remember(draft, clockOffset, text, value === '' ? undefined : draft.format.decode(value), claim);
     }
-    this.drafts.forEach((draft, index) => {
-      const { next } = this.swaps[index] as Swap;
-      if (inTime && next !== undefined && !root(draft.group).failed)
-        this.remember(draft, clockOffset, next, draft.state);
-    });
+    for (const draft of inTime ? this.drafts : []) {
+      if (draft.next !== UNCHANGED && !leaderOf(draft).failed)
+        remember(draft, clockOffset, draft.next, draft.state);
+    }
 
     const lost: Job[] = [];
     const standingBack: Job[] = [];
     this.jobs.forEach((job, index) => {
-      const { failed, standsBack } = root(this.groups[index] as Group);
-      if (inTime && (failed || standsBack)) job.losingSince = Math.min(job.losingSince, this.time.now);
+      const { failed, standsBack } = leaderOf(this.draftOfJob[index] as Draft);
+      if (inTime && (failed || standsBack)) job.losingSince ??= this.time.now;
       if (failed || !inTime) lost.push(job);
       else if (standsBack) standingBack.push(job);
     });
     return { lost, standingBack };
   }
 
-  private decide(job: Job, index: number): Group {
-    let group: Group | undefined;
-    const drafts = job.ids.map((id) => {
-      let draft = this.draftsById.get(id);
-      if (draft) {
-        group = group ? merge(group, root(draft.group)) : root(draft.group);
-        return draft;
-      }
-      group ??= { index, mergedInto: undefined, losingSince: Infinity, standsBack: false, failed: false };
-      const known = this.guesses.statesOf<Guess>('')?.get(id);
-      const guess = known && known.forgetAt >= this.time.localNow ? known : ABSENT;
-      draft = { id, format: job.update.format, guess, state: guess.state, group };
-      this.draftsById.set(id, draft);
-      this.drafts.push(draft);
-      return draft;
-    });
+  private decide(job: Job): Draft {
+    const { cells, format } = job.update;
+    const drafts = cells.map((cell) => this.draftOf(cell, format));
     const states = drafts.map(({ state }) => state);
     job.result = job.update.apply(states, this.time.now);
-    drafts.forEach((draft, position) => (draft.state = states[position]));
 
-    const joined = group as Group;
-    joined.losingSince = Math.min(joined.losingSince, job.losingSince);
-    return joined;
+    const leader = leaderOf(drafts[0] as Draft);
+    leader.losingSince = earlier(leader.losingSince, job.losingSince);
+    drafts.forEach((draft, index) => {
+      draft.state = states[index];
+      const other = leaderOf(draft);
+      if (other === leader) return;
+      other.leader = leader;
+      leader.group ||= leader.guess.draftIndex + 1;
+      leader.losingSince = earlier(leader.losingSince, other.losingSince);
+    });
+    return leader;
   }
 
-  private toSwap({ id, format, guess, state, group }: Draft): Swap {
-    const { index, losingSince, standsBack } = root(group);
-    const until = this.time.now + this.time.claimMs;
-    const claim = losingSince === Infinity ? '' : formatClaim({ since: losingSince, until });
-    const swap: Swap = { id, group: index, expected: guess.text, next: undefined, expiresAt: 0, claim };
+  private draftOf(cell: Cell, format: Format<unknown>): Draft {
+    const guess = this.guesses.get(cell, this.time.localNow);
+    const known = guess.draftIndex < this.drafts.length ? this.drafts[guess.draftIndex] : undefined;
+    if (known?.guess === guess) return known;
+    const { id, text, state } = guess;
+    const draft: Draft = {
+      id,
+      group: 0,
+      expected: text,
+      next: UNCHANGED,
+      expiresAt: 0,
+      claim: '',
+      guess,
+      format,
+      state,
+      leader: undefined,
+      losingSince: undefined,
+      standsBack: false,
+      failed: false,
+    };
+    guess.draftIndex = this.drafts.push(draft) - 1;
+    return draft;
+  }
+
+  private finish(draft: Draft): void {
+    const { state, guess, format } = draft;
+    const { group, losingSince, standsBack } = leaderOf(draft);
+    draft.group = group;
+    if (losingSince !== undefined)
+      draft.claim = formatClaim({ since: losingSince, until: this.time.now + this.time.claimMs });
     // Writing is also how a used or lapsed claim is cleared.
-    if (standsBack || (state === guess.state && !guess.claim)) return swap;
-    swap.next = state === undefined ? '' : format.encode(state);
-    swap.expiresAt = state === undefined ? 0 : format.expiresAt(state) + GRACE_MS;
-    return swap;
-  }
-
-  private remember(
-    { id, format }: Draft,
-    clockOffset: number,
-    text: string,
-    state: unknown,
-    claim?: Claim,
-  ): void {
-    const known = this.guesses.statesOf<Guess>('');
-    if (known && known.size >= MOST_GUESSES) known.clear();
-    const guess =
-      state === undefined
-        ? undefined
-        : { text, state, claim, forgetAt: format.expiresAt(state) + GRACE_MS - clockOffset };
-    this.guesses.set(guessExpiry, { space: '', key: id }, guess, this.time.localNow);
+    if (standsBack || (state === guess.state && !guess.claim)) return;
+    draft.next = state === undefined ? '' : format.encode(state);
+    draft.expiresAt = state === undefined ? 0 : format.expiresAt(state) + GRACE_MS;
   }
 }
 
-function root(group: Group): Group {
-  let top = group;
-  while (top.mergedInto) top = top.mergedInto;
-  return top;
+function remember(
+  { guess, format }: Draft,
+  clockOffset: number,
+  text: string,
+  state: unknown,
+  claim?: Claim,
+): void {
+  guess.text = text;
+  guess.state = state;
+  guess.claim = claim;
+  if (state !== undefined) guess.goneAt = format.expiresAt(state) + GRACE_MS - clockOffset;
 }
 
-function merge(a: Group, b: Group): Group {
-  if (a === b) return a;
-  const [older, newer] = a.index < b.index ? [a, b] : [b, a];
-  newer.mergedInto = older;
-  older.losingSince = Math.min(older.losingSince, newer.losingSince);
-  return older;
+function leaderOf(draft: Draft): Draft {
+  return draft.leader ? (draft.leader = leaderOf(draft.leader)) : draft;
+}
+
+function earlier(a: number | undefined, b: number | undefined): number | undefined {
+  return a === undefined || (b !== undefined && b < a) ? b : a;
 }

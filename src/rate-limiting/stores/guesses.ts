@@ -1,0 +1,54 @@
+import { createHash } from 'node:crypto';
+import type { MemoryStore } from '../core/memory-store.js';
+import type { Cell } from '../core/store.js';
+import type { Claim } from './claims.js';
+
+/** What this process last knew a key to hold. It is only a guess, which every swap checks. */
+export interface Guess {
+  /** The key in the store. */
+  readonly id: string;
+  text: string;
+  state: unknown;
+  claim: Claim | undefined;
+  /** When the store drops the key, on the local clock. */
+  goneAt: number;
+  /** Its place in the batch that is being planned, if it is in it. */
+  draftIndex: number;
+}
+
+const MOST_GUESSES = 100_000;
+const PLAIN_ID = /^[ -~]{0,250}$/;
+const expiry = { expiresAt: (guess: Guess) => guess.goneAt };
+
+export class Guesses {
+  private added = 0;
+
+  constructor(
+    private readonly memory: MemoryStore,
+    private readonly idPrefix: string,
+  ) {}
+
+  /** A key that is not known is guessed to be absent. */
+  get(cell: Cell, localNow: number): Guess {
+    const known = this.memory.statesOf<Guess>(cell.space)?.get(cell.key);
+    if (known && known.goneAt >= localNow) return known;
+    const id = known?.id ?? this.idPrefix + toId(cell);
+    const guess = { id, text: '', state: undefined, claim: undefined, goneAt: localNow, draftIndex: 0 };
+    this.memory.set(expiry, cell, guess, localNow);
+    this.added++;
+    return guess;
+  }
+
+  /** Only between plans, each of which needs one guess for a key. */
+  trim(): void {
+    if (this.added < MOST_GUESSES / 10) return;
+    this.added = 0;
+    if (this.memory.size > MOST_GUESSES) this.memory.clear();
+  }
+}
+
+/** Long keys, and characters that a database may refuse or alter, are hashed, so that no key can fail its batch. */
+function toId({ space, key }: Cell): string {
+  const id = space + key;
+  return PLAIN_ID.test(id) ? id : `#${createHash('sha256').update(id, 'utf16le').digest('base64url')}`;
+}

@@ -1,0 +1,42 @@
+import { Module } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { ExpressAdapter } from '@nestjs/platform-express';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
+
+export const platforms = [
+  [
+    'Express',
+    ({ trustProxy = false } = {}) => {
+      const adapter = new ExpressAdapter();
+      adapter.set('trust proxy', trustProxy);
+      return adapter;
+    },
+  ],
+  ['Fastify', (options) => new FastifyAdapter(options)],
+];
+
+const started = [];
+afterEach(() => Promise.all(started.splice(0).map((app) => app.close())));
+
+/** An application on loopback, closed after the test. */
+export async function startApp(metadata, { adapter = new FastifyAdapter(), prepare } = {}) {
+  @Module(metadata)
+  class AppModule {}
+  const app = await NestFactory.create(AppModule, adapter, {
+    logger: false,
+    abortOnError: false,
+    forceCloseConnections: false,
+  });
+  started.push(app);
+  await prepare?.(app);
+  await app.listen(0, '127.0.0.1');
+  const url = await app.getUrl();
+  const call = (path, init) =>
+    fetch(`${url}/${path}`, { ...init, headers: { connection: 'close', ...init?.headers } });
+  const statuses = async (...calls) => {
+    const seen = [];
+    for (const each of calls) seen.push((await call(...[each].flat())).status);
+    return seen;
+  };
+  return { app, url, call, statuses };
+}

@@ -1,0 +1,65 @@
+import { describeWithOwnPostgres } from '../support/postgres.ts';
+import { eventually, sleep } from '../support/processes.ts';
+import { check } from './checker.ts';
+import { onPostgres } from './clusters.ts';
+import { recordHistory } from './run.ts';
+
+const idOf = (client) => `(select id from weir.subscription where client = '${client}')`;
+const beforeInsert = (table, body) => `
+  create function weir.spoil_${table}() returns trigger language plpgsql as $$ begin ${body} end $$;
+  create trigger spoil before insert on weir.${table} for each row execute function weir.spoil_${table}()`;
+
+/** Each of these really breaks the running bus, in its database. */
+const SABOTAGE = [
+  beforeInsert(
+    'message',
+    `if new.subscription = ${idOf('audit')} and new.position % 10 = 0 then return null; end if;
+     if new.subscription = ${idOf('ledger')} then new.body := new.body || '!'::bytea; end if;
+     return new;`,
+  ),
+  beforeInsert('idempotency', 'return null;'),
+  `update weir.subscription set "maxConcurrency" = 100, "maxQueueLength" = 200, "rateLimit" = null
+   where client in ('narrow', 'hook', 'paced', 'windowed')`,
+  `update weir.subscription set "leaseMs" = 30 where client = 'meter'`,
+  `update weir.client set "rateLimit" = null`,
+  // A refused request is stored all the same, and no message waits for its time.
+  `do $$ begin execute replace(
+     regexp_replace(pg_get_functiondef('weir.publish'::regproc), 'request_of\\[i\\] := null', 'null', 'g'),
+     'now + m.delay', 'now');
+   end $$`,
+];
+
+describeWithOwnPostgres('the checker', () => {
+  it('names each promise that a sabotaged bus breaks', async () => {
+    const history = await recordHistory({
+      seed: 1,
+      createCluster: onPostgres({ count: 1, pooled: 0 }),
+      patienceMs: 2500,
+      async disturb({ cluster, history: { requests } }) {
+        for (const statement of SABOTAGE) await cluster.sql(statement);
+        const before = requests.length;
+        await sleep(3000);
+        await eventually(() => requests.length > before + 400, 100_000);
+      },
+    });
+
+    expect(Object.keys(check(history))).toEqual(
+      expect.arrayContaining([
+        'lost: audit',
+        'stored in part: audit',
+        'counters: audit',
+        'altered: ledger',
+        'two ids: bulk',
+        expect.stringMatching(/^key used twice/),
+        expect.stringMatching(/^refused but delivered/),
+        expect.stringMatching(/^early/),
+        'over the bound: narrow',
+        'over the concurrency: narrow',
+        'over the concurrency: hook',
+        'over the rate: paced',
+        'over the rate: hasty',
+        'two leases: meter',
+      ]),
+    );
+  }, 180_000);
+});

@@ -1,0 +1,68 @@
+// `npm test` deals each fault once. For a longer run set WEIR_FAULTS and WEIR_FAULT_MESSAGES, the least of each.
+// WEIR_FAULT_SEED fixes every choice, though not the timing.
+import { describeWithOwnPostgres } from '../support/postgres.ts';
+import { check } from './checker.ts';
+import { onEmbedded, onPostgres } from './clusters.ts';
+import { faultsOf, injectFaults } from './faults.ts';
+import { QUEUES } from './plan.ts';
+import { recordHistory } from './run.ts';
+
+const seed = process.env.WEIR_FAULT_SEED ?? '1';
+const leastFaults = Number(process.env.WEIR_FAULTS ?? 0);
+const leastMessages = Number(process.env.WEIR_FAULT_MESSAGES ?? 0);
+
+jest.setTimeout(240_000 + leastFaults * 20_000 + leastMessages * 5);
+
+function tally(names) {
+  const counts = {};
+  for (const name of names) counts[name] = (counts[name] ?? 0) + 1;
+  return counts;
+}
+
+function figuresOf({ faults, acceptedMessages, holds, requests, peaks }) {
+  return {
+    seed,
+    faults: faults.length,
+    acceptedMessages,
+    deliveries: holds.reduce((sum, { seen }) => sum + seen.length, 0),
+    answers: tally(requests.flatMap(({ tries }) => tries.map(({ status }) => status || 'none'))),
+    kinds: tally(faults),
+    peaks,
+  };
+}
+
+async function expectPromisesKept(createCluster) {
+  const history = await recordHistory({
+    seed,
+    createCluster,
+    disturb({ cluster, history: recorded, chanceOf }) {
+      const faults = faultsOf(cluster, recorded);
+      const enough = () =>
+        recorded.faults.length >= Math.max(leastFaults, faults.length) &&
+        recorded.acceptedMessages >= leastMessages;
+      const progress = setInterval(() => {
+        process.stderr.write(`${recorded.faults.length} faults, ${recorded.acceptedMessages} messages\n`);
+      }, 60_000);
+      return injectFaults(faults, { atOnce: 2, chanceOf, history: recorded, enough }).finally(() =>
+        clearInterval(progress),
+      );
+    },
+  });
+  if (leastFaults > 0) process.stderr.write(`${JSON.stringify(figuresOf(history))}\n`);
+
+  expect(check(history)).toEqual({});
+  expect(QUEUES.filter(({ client }) => history.rows[client].acknowledged === 0)).toEqual([]);
+}
+
+describeWithOwnPostgres('three instances on PostgreSQL', () => {
+  it('keep every promise under faults, one of them behind PgBouncer', () =>
+    expectPromisesKept(onPostgres({ pooled: 1 })));
+
+  if (leastFaults > 0)
+    it('keep every promise under faults, all behind PgBouncer', () =>
+      expectPromisesKept(onPostgres({ pooled: 3 })));
+});
+
+describe('an instance on the embedded database', () => {
+  it('keeps every promise under faults', () => expectPromisesKept(onEmbedded()));
+});

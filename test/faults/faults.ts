@@ -1,0 +1,111 @@
+import { eventually, sleep } from '../support/processes.ts';
+import { LEASE_MS } from './plan.ts';
+import { now } from './record.js';
+
+/** PostgreSQL commits a statement when it reads the Sync message that follows, which is this long. */
+const SYNC_BYTES = 5;
+
+/** Mostly long enough for leases to run out. */
+const aWhile = (chance) => sleep(chance.between(LEASE_MS / 2, LEASE_MS * 1.5));
+
+async function restart(instance, signal) {
+  await instance.stop(signal);
+  await instance.start();
+}
+
+async function freeze({ child }, chance) {
+  child.kill('SIGSTOP');
+  await aWhile(chance);
+  child.kill('SIGCONT');
+}
+
+async function stallThenCut(proxy, ...stall) {
+  const release = proxy.stall(...stall);
+  await sleep(300);
+  proxy.cut();
+  release();
+}
+
+async function stallThenResume(proxy, chance, ...stall) {
+  const release = proxy.stall(...stall);
+  await aWhile(chance);
+  release();
+}
+
+/** Each fault takes one of its `targets`, breaks it, and mends it. One without targets does not apply. */
+export function faultsOf({ instances, workers, postgres, pooler, disk, sql }, history) {
+  const links = instances.flatMap(({ link }) => link ?? []);
+  const fronts = instances.map(({ front }) => front);
+  const fault = (name, targets, inject) => ({ name, targets: targets.filter(Boolean), inject });
+  const restartServer = async (server, chance) => {
+    await server.crash();
+    await sleep(chance.between(0, 500));
+    await server.start();
+  };
+
+  return [
+    fault('kill -9 of an instance', instances, (instance) => restart(instance, 'SIGKILL')),
+    fault('kill -9 of a worker', workers, async (worker) => {
+      await worker.kill();
+      worker.start();
+    }),
+    fault('paused instance', instances, async (instance, chance) => {
+      const from = now();
+      await freeze(instance, chance);
+      history.freezes.push({ from, to: now() });
+    }),
+    fault('paused worker', workers, freeze),
+    { ...fault('rolling restart', instances, (instance) => restart(instance, 'SIGTERM')), inTurn: true },
+    // The embedded database shares its instance's clock.
+    fault('skewed clock', postgres ? instances : [], ({ child }) => child.kill('SIGUSR2')),
+    fault('HTTP answers lost', fronts, (front) => stallThenCut(front, 'answers')),
+    fault('link cut', links, (link) => link.cut()),
+    fault('link cut before a commit', links, (link) => stallThenCut(link, 'requests', SYNC_BYTES)),
+    fault('link cut after a commit', links, (link) => stallThenCut(link, 'answers')),
+    fault('link stalled before a commit', links, (link, chance) =>
+      stallThenResume(link, chance, 'requests', SYNC_BYTES),
+    ),
+    fault('link stalled after a commit', links, (link, chance) => stallThenResume(link, chance, 'answers')),
+    fault('PostgreSQL crash', [postgres], restartServer),
+    fault('sessions terminated', [postgres], () =>
+      sql(`select pg_terminate_backend(pid) from pg_stat_activity where application_name = 'weir'`),
+    ),
+    fault('kill -9 of PgBouncer', [pooler], restartServer),
+    fault('full disk', [disk.fill && (postgres ?? instances[0])], async (owner, chance) => {
+      // The embedded database ends its process, to be started again once there is room.
+      if (!postgres) owner.mayExit = true;
+      await disk.fill();
+      await aWhile(chance);
+      disk.free();
+      if (postgres) await eventually(() => sql('select 1'), 60_000);
+      else await restart(owner, 'SIGKILL');
+    }),
+  ].filter(({ targets }) => targets.length > 0);
+}
+
+/** Deals faults from a shuffled deck, `atOnce` at a time on different targets, until `enough()`. */
+export async function injectFaults(faults, { atOnce, chanceOf, history, enough }) {
+  const dealer = chanceOf('dealer');
+  const turns = new Map();
+  const deck = [];
+  const strike = ({ inject }, target, chance) => {
+    const turn = Promise.resolve(turns.get(target)).then(() => inject(target, chance));
+    turns.set(target, turn);
+    return turn;
+  };
+  const keepInjecting = async () => {
+    while (!enough()) {
+      if (deck.length === 0) deck.push(...dealer.shuffle(faults));
+      const fault = deck.pop();
+      const chance = chanceOf(`fault ${history.faults.push(fault.name)}`);
+      for (const target of fault.inTurn ? fault.targets : [chance.pick(fault.targets)])
+        await strike(fault, target, chance);
+      // Traffic gets going again, so that the next fault has something to hit.
+      const { acceptedMessages } = history;
+      await sleep(chance.between(200, 800));
+      await eventually(() => history.acceptedMessages > acceptedMessages, 120_000);
+    }
+  };
+  const ends = await Promise.allSettled(Array.from({ length: atOnce }, keepInjecting));
+  for (const { reason } of ends) if (reason) throw reason;
+}

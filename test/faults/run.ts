@@ -1,0 +1,135 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { busAt, queueOn, times } from '../support/api.ts';
+import { sleep } from '../support/processes.ts';
+import { chanceFor } from './chance.js';
+import { LEASE_MS, QUEUES, SENDERS } from './plan.ts';
+import { pullWorker, startWebhookReceiver } from './receivers.ts';
+import { now } from './record.js';
+import { keepSending } from './sender.ts';
+
+const WORKERS = 3;
+const count = (table) => `(select count(*) from weir.${table} where subscription = s.id)`;
+const COUNTERS_AND_ROWS = `
+  select client, json_build_object(
+    'entered', entered, 'removed', removed, 'acknowledged', acknowledged, 'inFlight', in_flight, 'dead', dead,
+    'messageRows', ${count('message')}, 'leaseRows', ${count('lease')}, 'dueRows', ${count('due')},
+    'deadRows', ${count('dead_letter')}) as figures
+  from weir.subscription s, weir.read_intake(s.id), weir.read_delivery(s.id)`;
+
+/**
+ * Keeps senders and receivers busy on a cluster for as long as `disturb` runs, lets the queues drain, and returns
+ * the history. It gives up on queues that do not move for `patienceMs`.
+ */
+export async function recordHistory({ seed, createCluster, disturb, patienceMs = 60_000 }) {
+  const history = {
+    requests: [],
+    messages: [],
+    acceptedMessages: 0,
+    holds: [],
+    faults: [],
+    freezes: [],
+    surprises: [],
+    peaks: Object.fromEntries(QUEUES.map(({ client }) => [client, { queueLength: 0, inFlight: 0 }])),
+  };
+  const chanceOf = (actor) => chanceFor(seed, actor);
+  const cleanUps = [];
+  const defer = (cleanUp) => cleanUps.unshift(cleanUp);
+  try {
+    const cluster = await createCluster(history, defer);
+    const { instances } = cluster;
+    for (const instance of instances) defer(() => instance.stop('SIGKILL').then(() => instance.front.stop()));
+    await Promise.all(instances.map((instance) => instance.start()));
+    const origins = instances.map(({ origin }) => origin);
+    const workers = await startReceivers({ seed, origins, history, chanceOf, defer });
+
+    const sending = new AbortController();
+    const operating = new AbortController();
+    defer(() => [sending, operating].forEach((controller) => controller.abort()));
+    defer(noteOwnFreezes(history));
+    const senders = await startSenders({ origins, history, chanceOf, signal: sending.signal });
+    const operator = keepOperating(origins, history, chanceOf('operator'), operating.signal);
+
+    await disturb({ cluster: { ...cluster, workers }, history, chanceOf });
+    sending.abort();
+    await Promise.all(senders);
+    await drained(origins[0], patienceMs);
+    operating.abort();
+    await operator;
+
+    await Promise.all(workers.map((worker) => worker.kill()));
+    await Promise.all(instances.map((instance) => instance.stop('SIGTERM')));
+    for (const worker of workers) worker.collect(history);
+    const rows = await cluster.sql(COUNTERS_AND_ROWS);
+    history.rows = Object.fromEntries(rows.map(({ client, figures }) => [client, figures]));
+    return history;
+  } finally {
+    for (const cleanUp of cleanUps) await cleanUp();
+  }
+}
+
+async function startReceivers({ seed, origins, history, chanceOf, defer }) {
+  const bus = busAt(origins[0]);
+  const queues = [];
+  for (const queue of QUEUES) {
+    const endpoint = !queue.max && (await startWebhookReceiver(queue.client, history, chanceOf('webhook')));
+    if (endpoint) defer(() => endpoint.stop());
+    else queues.push({ ...queue, key: (await bus.createClient({}, queue.client)).key });
+    await bus.subscribe({ ...queue.settings, ...(endpoint && { webhook: { url: endpoint.url } }) }, queue);
+  }
+  const folder = mkdtempSync(join(tmpdir(), 'weir-journals-'));
+  defer(() => rmSync(folder, { recursive: true }));
+  const workers = times(WORKERS, (n) => pullWorker(`worker${n}`, folder, { seed, origins, queues }));
+  for (const worker of workers) defer(() => worker.kill());
+  return workers;
+}
+
+async function startSenders({ origins, history, chanceOf, signal }) {
+  const loops = [];
+  for (const sender of SENDERS) {
+    const { name, type, rateLimit } = sender;
+    const { key } = await busAt(origins[0]).createClient({ canSend: [type], rateLimit }, name);
+    const send = (n) => keepSending({ sender, key, origins, history, chance: chanceOf(name + n), signal });
+    loops.push(...times(sender.loops, send));
+  }
+  return loops;
+}
+
+/** Reads the gauges, redrives dead letters and changes a harmless setting, so that faults hit those paths too. */
+async function keepOperating(origins, history, chance, signal) {
+  while (!signal.aborted) {
+    const { client, type } = chance.pick(QUEUES);
+    const { admin } = busAt(chance.pick(origins));
+    try {
+      const status = await queueOn(admin, client, type).patch({ retryDelayMs: chance.between(10, 30) });
+      const peaks = history.peaks[client];
+      for (const gauge of Object.keys(peaks)) peaks[gauge] = Math.max(peaks[gauge], status[gauge]);
+      for (const queue of QUEUES.filter(({ settings }) => settings.maxAttempts))
+        await queueOn(admin, queue.client, queue.type).redrive();
+    } catch (error) {
+      if (/^Expected 200, got (?!503)/.test(error.message)) history.surprises.push(error.message);
+    }
+    await sleep(200);
+  }
+}
+
+/** This process is the webhook's endpoint, and cannot tell when a request came while it was not running. */
+function noteOwnFreezes(history) {
+  let from = now();
+  const timer = setInterval(() => {
+    if (now() - from > LEASE_MS / 4) history.freezes.push({ from, to: now() });
+    from = now();
+  }, 50);
+  return () => clearInterval(timer);
+}
+
+async function drained(origin, patienceMs) {
+  const queues = QUEUES.map(({ client, type }) => queueOn(busAt(origin).admin, client, type));
+  let least = Infinity;
+  for (let movedAt = now(); least > 0 && now() - movedAt < patienceMs; await sleep(200)) {
+    const statuses = await Promise.all(queues.map((queue) => queue.status())).catch(() => undefined);
+    const left = statuses?.reduce((sum, { queueLength }) => sum + queueLength, 0) ?? Infinity;
+    if (left < least) [least, movedAt] = [left, now()];
+  }
+}

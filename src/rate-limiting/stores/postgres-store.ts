@@ -3,7 +3,7 @@ import type { StoreOptions } from '../core/memory-store.js';
 import { badOption } from '../core/option-checks.js';
 import { Sweeper } from '../core/sweeper.js';
 import { INSTALL, IS_INSTALLED, SWAP, SWEEP } from './postgres-schema.js';
-import { laneNumber, SharedStore } from './shared-store.js';
+import { SharedStore } from './shared-store.js';
 import { column, type Swap, type SwapReply, type SwapRequest, UNCHANGED } from './swap.js';
 
 /** A pg `Pool`. */
@@ -11,8 +11,8 @@ export interface PostgresConnection {
   query(text: string, values?: unknown[]): Promise<{ rows: unknown[] }>;
 }
 
-/** Keys share this many locks in each lane, so that no load can fill the server's lock table. */
-const LOCKS_A_LANE = 2048;
+/** Keys share this many locks, so that no load can fill the server's lock table. */
+const LOCKS = 4096;
 const SWEEP_PAUSE_MS = 5000;
 const SWEEP_ROWS = 10_000;
 /** A sweep reads the whole table, so the pause grows with its duration. */
@@ -98,9 +98,7 @@ function toParameters({ swaps, notBefore, notAfter }: SwapRequest): unknown[] {
   const numbers = (field: (swap: Swap) => number) => `{${swaps.map(field).join()}}`;
   // A comparison alone takes no lock and writes nothing.
   const written = swaps.filter(({ next, claim }) => next !== UNCHANGED || claim !== '');
-  const locks = Uint16Array.from(
-    written.map(({ id }) => (crc32(id) % LOCKS_A_LANE) * 2 + laneNumber(id)),
-  ).sort();
+  const locks = Uint16Array.from(written.map(({ id }) => crc32(id) % LOCKS)).sort();
   return [
     `{${locks.join()}}`,
     column(swaps, ({ id }) => id),

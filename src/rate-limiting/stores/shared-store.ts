@@ -25,7 +25,7 @@ export abstract class SharedStore implements Store {
   readonly clock: Clock;
   private readonly memory: MemoryStore;
   private readonly guesses: Guesses;
-  private readonly lanesByTimeout = new Map<number, Lane[]>();
+  private readonly lanesByTimeout = new Map<number, Lane>();
   /** The server's clock less the local one. It is never overestimated, except when a clock jumps. */
   private clockOffset?: number;
   private roundTripMs = 0;
@@ -54,16 +54,19 @@ export abstract class SharedStore implements Store {
     return this.memory.close();
   }
 
-  /** With two lanes this process decides one batch while the server applies the other. A key keeps to its lane. */
-  private laneOf({ update: { timeoutMs, cells } }: Job): Lane {
-    let lanes = this.lanesByTimeout.get(timeoutMs);
-    if (!lanes) {
-      const run = (jobs: Job[]) => this.runBatch(jobs, timeoutMs);
-      const weigh = (job: Job) => job.update.cells.length;
-      const open = () => new Coalescer({ run, weigh, maxWeight: MOST_KEYS_A_BATCH, eager: true });
-      this.lanesByTimeout.set(timeoutMs, (lanes = [open(), open()]));
+  /** A lane has one batch under way. Jobs share it only if they share a timeout. */
+  private laneOf({ update: { timeoutMs } }: Job): Lane {
+    let lane = this.lanesByTimeout.get(timeoutMs);
+    if (!lane) {
+      lane = new Coalescer<Job, unknown>({
+        run: (jobs) => this.runBatch(jobs, timeoutMs),
+        weigh: (job) => job.update.cells.length,
+        maxWeight: MOST_KEYS_A_BATCH,
+        eager: true,
+      });
+      this.lanesByTimeout.set(timeoutMs, lane);
     }
-    return lanes[laneNumber(cells[0]?.key ?? '')] as Lane;
+    return lane;
   }
 
   private async runBatch(batch: Job[], timeoutMs: number): Promise<unknown[]> {
@@ -136,10 +139,6 @@ export abstract class SharedStore implements Store {
           : new StoreUnavailableError(`no write got through in ${timeoutMs} ms`);
     }
   }
-}
-
-export function laneNumber(key: string): number {
-  return key.charCodeAt(key.length - 1) & 1;
 }
 
 function silence(timeoutMs: number): Error {

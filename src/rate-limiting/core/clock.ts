@@ -13,7 +13,9 @@ export const systemClock: Clock = {
   // This ticks together with Node's timers, so a timer set for `retryAfterMs` never fires a tick too soon.
   now() {
     const time = process.hrtime();
-    return (time[0] - startSeconds) * 1000 + Math.floor(time[1] / 1e6);
+    const ms = (time[0] - startSeconds) * 1000 + Math.floor(time[1] / 1e6);
+    // `| 0` makes it a small integer to V8, which would otherwise box it in every key that stores it.
+    return Math.abs(ms) < 2 ** 31 ? ms | 0 : ms;
   },
 
   setTimer(callback, delayMs, options) {

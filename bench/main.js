@@ -11,17 +11,22 @@ const secondsSince = (start) => `${Math.round((now() - start) / 1000)} s`;
 let scope;
 let interrupted = false;
 
+/** Ctrl-C reaches the servers too, so what fails after it is no news. */
+function reportFailure(error) {
+  if (!interrupted) console.error(`  FAILED: ${error.stack}`);
+  process.exitCode = 1;
+}
+
 async function runScenario(name) {
   const start = now();
   console.log(`\n${name}`);
-  scope = new Scope(name);
+  scope = new Scope(name, reportFailure);
   try {
     const rows = await scenarios[name].run(scope);
     console.log(terminalTable(rows));
     if (options.record && !interrupted) await record(name, rows);
   } catch (error) {
-    if (!interrupted) console.error(`  FAILED: ${error.stack}`);
-    process.exitCode = 1;
+    reportFailure(error);
   } finally {
     await scope.stop();
   }
@@ -40,7 +45,7 @@ async function run(names) {
   if (postgresMissing) refuse("The benchmark needs PostgreSQL's server programs, and found no initdb");
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => void abandon(130));
   process.on('uncaughtException', (error) => {
-    if (!interrupted) console.error(error);
+    reportFailure(error);
     void abandon(1);
   });
 

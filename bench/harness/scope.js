@@ -4,30 +4,29 @@ export class Scope {
   #shared = new Map();
   #stopped;
 
-  constructor(name, parent) {
+  /** `report` hears of failures to stop. */
+  constructor(name, report, parent) {
     this.name = name;
+    this.report = report;
     /** The scope that lasts as long as the scenario. */
     this.scenario = parent?.scenario ?? this;
   }
 
   /** `start` resolves to something with a `stop()`. */
   async start(start) {
-    if (this.#stopped) throw new Error('The benchmark is stopping');
-    const starting = Promise.resolve(start());
-    this.#started.push(starting);
-    return starting;
+    return this.#own(start, this.#started.length);
   }
 
-  /** Starts it at most once in a scenario. */
+  /** Starts it at most once in a scenario, and stops it after all that may depend on it. */
   shared(start) {
     const { scenario } = this;
-    if (!scenario.#shared.has(start)) scenario.#shared.set(start, scenario.start(start));
+    if (!scenario.#shared.has(start)) scenario.#shared.set(start, scenario.#own(start, 0));
     return scenario.#shared.get(start);
   }
 
   /** Whatever `work` starts in the scope it is given is gone by the time this settles. */
   async within(work) {
-    const inner = await this.start(() => new Scope(this.name, this));
+    const inner = await this.start(() => new Scope(this.name, this.report, this));
     try {
       return await work(inner);
     } finally {
@@ -39,6 +38,13 @@ export class Scope {
     return (this.#stopped ??= this.#stopAll());
   }
 
+  #own(start, place) {
+    if (this.#stopped) throw new Error('The benchmark is stopping');
+    const starting = Promise.resolve(start());
+    this.#started.splice(place, 0, starting);
+    return starting;
+  }
+
   async #stopAll() {
     for (const starting of this.#started.toReversed()) {
       // A failure to start was reported to whoever asked for it.
@@ -46,7 +52,7 @@ export class Scope {
       try {
         await started?.stop();
       } catch (error) {
-        console.error(`While cleaning up: ${error.message}`);
+        this.report(error);
       }
     }
   }

@@ -7,8 +7,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { now, perSecond } from '../harness/clock.js';
 import { Tally } from '../harness/tally.js';
 import { numberedBatches, numberedOrders } from '../load/bodies.js';
-import { closedLoop } from '../load/loops.js';
+import { closedLoop, share } from '../load/loops.js';
 import { sendStamped } from '../load/stamped.js';
+import { FETCHERS } from './names.js';
 
 const SETTLE_TIMEOUT_MS = 30_000;
 
@@ -34,7 +35,9 @@ const commands = {
   stored: () => library.stored(),
 
   async fill(count) {
-    for (const orders of numberedBatches(count)) await library.publishBatch(orders);
+    await share(numberedBatches(count), Array.from({ length: FETCHERS }), (_, orders) =>
+      library.publishBatch(orders),
+    );
   },
 
   publishBatches({ connections, batch, ms }) {

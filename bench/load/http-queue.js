@@ -2,7 +2,7 @@ import { checkStored, Tally } from '../harness/tally.js';
 import { FETCH_SIZE, FETCHERS } from '../libraries/names.js';
 import { numberedBatches, order, USUAL_BYTES } from './bodies.js';
 import { httpRequest, withConnections } from './connection.js';
-import { closedLoop } from './loops.js';
+import { closedLoop, share } from './loops.js';
 
 const DISTINCT_BODIES = 2000;
 const DISTINCT_BYTES = 16 * 1024 * 1024;
@@ -60,10 +60,11 @@ export class HttpQueue {
 
   /** Publishes the messages that `drain(count)` expects. */
   fill(count) {
-    return this.connected(async (connection) => {
-      for (const orders of numberedBatches(count))
-        await this.send(connection, this.batchRequest(orders), orders.length);
-    });
+    return withConnections(this.ports, Math.min(FETCHERS, Math.ceil(count / 1000)), (callers) =>
+      share(numberedBatches(count), callers, (connection, orders) =>
+        this.send(connection, this.batchRequest(orders), orders.length),
+      ),
+    );
   }
 
   /** Publishes `count` small messages by the fastest way. */

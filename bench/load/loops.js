@@ -28,3 +28,12 @@ export async function paced({ ms = Infinity, steps = Infinity, pauseMs }, step) 
   }
   return durations;
 }
+
+/** The callers take `step(caller, item)` for the items of one iterator, each item once. */
+export function share(iterator, callers, step) {
+  return Promise.all(
+    callers.map(async (caller) => {
+      for (const item of iterator) await step(caller, item);
+    }),
+  );
+}

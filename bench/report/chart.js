@@ -2,6 +2,7 @@ import { byWork, threeDigits } from './figures.js';
 
 const CHARTED = /^(Publish over HTTP, |Drain 100,000 |Limiter .*10,000 keys(, 64 callers)?$)/;
 const [WIDTH, MARGIN, BAR_LEFT, BAR_WIDTH, LINE, BAR_HEIGHT] = [760, 20, 280, 390, 21, 14];
+const LEGEND = 'Longer is better. A bar is the median; its line spans the samples.';
 
 // It paints its own background, since a page's theme need not be the one that the system prefers.
 const STYLE = `
@@ -42,9 +43,7 @@ export function chart(runs) {
     for (const row of rows) shapes.push(...bar(row, (y += LINE), largest));
     y += MARGIN / 2;
   }
-  shapes.push(
-    text(MARGIN, (y += LINE), 'Longer is better. A bar is the median; its line spans the samples.'),
-  );
+  shapes.push(text(MARGIN, (y += LINE), measured.length > 0 ? LEGEND : 'Not measured.'));
   const height = y + MARGIN;
   return `<svg xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${height}" viewBox="0 0 ${WIDTH} ${height}" role="img">
 <title>Throughput of Weir and its peers</title>

@@ -6,6 +6,7 @@ import { startWeir } from '../servers/weir.js';
 const OUT_OF_REACH = { maxConcurrency: 100_000, rateLimit: { limit: 1_000_000, algorithm: 'token-bucket' } };
 /** Before a rate is measured, so that the bucket's first burst is over. */
 const LEAD_IN_MS = 300;
+const WINDOW_MS = 0.75 * options.sampleMs;
 
 export async function limits(scope) {
   const weir = await startWeir(scope);
@@ -23,7 +24,7 @@ export async function limits(scope) {
   const rows = await interleave(scope, contenders, async (_, contender) => ({
     work: 'Drain over HTTP by 100s',
     unit: 'messages/s',
-    value: await drain(contender, sized(50_000)),
+    value: await drain(contender, sized(40_000)),
   }));
   await weir.verify();
   return rows;
@@ -32,7 +33,7 @@ export async function limits(scope) {
 /** The rate that four waiting receivers see, from the end of the lead-in to the last message. */
 async function deliveredRate(queue, { limit, algorithm }) {
   const leadIn = (algorithm === 'token-bucket' ? limit : 0) + Math.ceil((limit * LEAD_IN_MS) / 1000);
-  const count = leadIn + Math.ceil((limit * options.sampleMs) / 1000);
+  const count = leadIn + Math.ceil((limit * WINDOW_MS) / 1000);
   await queue.fill(count);
   const marks = [];
   let arrived = 0;

@@ -54,7 +54,7 @@ export const drain = comparison(
     pgBoss,
     graphileWorker,
     // It fetches and settles one job at a time, so the whole backlog would take most of a minute.
-    { ...bullOnPostgres, name: 'BullMQ on PostgreSQL (5,000)', backlog: 5000 },
+    { ...bullOnPostgres, name: 'BullMQ on PostgreSQL (3,000)', backlog: 3000 },
   ],
   inProcess,
 );

@@ -1,3 +1,4 @@
+import { limiterScenarios } from '../limiter/index.js';
 import { backlog, blocked, smallBacklog } from './backlog.js';
 import { commandLine } from './command-line.js';
 import { limits, rates } from './delivery-limits.js';
@@ -14,6 +15,7 @@ import * as wide from './wide-publishing.js';
 /** A scenario is a function from a scope to rows. Each section is one generated table of docs/performance.md. */
 const sections = {
   peers: { publishing, publish, single, batch, drain, 'drain-http': drainOverHttp, latency, sqs },
+  limiter: limiterScenarios,
   stress: { snapshot, overload, limits, rates, idle, blocked, backlog, 'small-backlog': smallBacklog },
   wide: {
     bodies: wide.bodies,

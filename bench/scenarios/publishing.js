@@ -16,7 +16,7 @@ const MANY = {
 };
 const ONE = {
   work: 'Publish over HTTP, one connection',
-  load: { connections: 1 },
+  load: { connections: 1, ms: options.sampleMs / 2 },
   contenders: onPostgres,
 };
 const BATCHES = {
@@ -46,7 +46,7 @@ async function measure(scope, contender, workloads) {
     // One connection alone would not make enough calls to warm the compiler.
     const connections = Math.max(8, load.connections);
     await publisher.publish({ ...load, connections, ms: options.warmUpMs / (figures.length > 0 ? 4 : 1) });
-    figures.push({ work, unit, value: await publisher.publish({ ...load, ms: options.sampleMs }) });
+    figures.push({ work, unit, value: await publisher.publish({ ms: options.sampleMs, ...load }) });
   }
   await publisher.verify();
   return figures;

@@ -79,12 +79,11 @@ export class WeirClient<Bodies extends object = Record<string, unknown>>
   ): Promise<BatchResult> {
     const messages = batch.map(({ body, idempotencyKey, contentType, ...options }) => {
       const encoded = encodeBody(body);
-      return {
-        ...options,
-        ...toJsonBody(encoded.bytes),
+      // Adding fields after a spread is many times slower.
+      return Object.assign(options, toJsonBody(encoded.bytes), {
         contentType: contentType ?? encoded.contentType,
         idempotencyKey: idempotencyKey ?? randomUUID(),
-      };
+      });
     });
     return this.transport.send({
       method: 'POST',

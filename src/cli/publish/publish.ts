@@ -106,9 +106,9 @@ class Publication {
       for await (const lines of readLines(this.read(path), { fromLine, mustBeUtf8: !flags.contentType })) {
         // Keys by line number, so that a later run repeats them and the bus drops what it already has.
         const messages = lines.map(({ number, body }) => ({
-          ...this.options,
           body,
           idempotencyKey: `${idempotencyKey}:${number}`,
+          ...this.options,
         }));
         for (let sent = 0; sent < messages.length;) {
           const { ids, dropped = [] } = await this.sender.sendSome(messages, sent);
@@ -121,8 +121,11 @@ class Publication {
       this.progress.end();
     } catch (error) {
       this.progress.end();
+      if (this.published === 0 && !this.sender.inDoubt) {
+        note('Nothing was published');
+        throw error;
+      }
       reportFailure(error);
-      if (this.published === 0 && !this.sender.inDoubt) return note('Nothing was published');
       resume = { fromLine: nextLine, idempotencyKey };
     }
 

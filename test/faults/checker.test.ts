@@ -19,7 +19,7 @@ const SABOTAGE = [
   ),
   beforeInsert('idempotency', 'return null;'),
   `update weir.subscription set "maxConcurrency" = 100, "maxQueueLength" = 200, "rateLimit" = null
-   where client in ('narrow', 'hook', 'paced', 'windowed')`,
+   where client in ('narrow', 'hook', 'paced', 'windowed', 'sampler')`,
   `update weir.subscription set "leaseMs" = 30 where client = 'meter'`,
   `update weir.client set "rateLimit" = null`,
   // A refused request is stored all the same, and no message waits for its time.

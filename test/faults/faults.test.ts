@@ -11,6 +11,9 @@ const seed = process.env.WEIR_FAULT_SEED ?? '1';
 const leastFaults = Number(process.env.WEIR_FAULTS ?? 0);
 const leastMessages = Number(process.env.WEIR_FAULT_MESSAGES ?? 0);
 
+/** Fewer leave more room for traffic, and more make for a shorter run. */
+const atOnce = leastFaults > 0 ? 2 : 3;
+
 jest.setTimeout(240_000 + leastFaults * 20_000 + leastMessages * 5);
 
 function tally(names) {
@@ -43,7 +46,7 @@ async function expectPromisesKept(createCluster) {
       const progress = setInterval(() => {
         process.stderr.write(`${recorded.faults.length} faults, ${recorded.acceptedMessages} messages\n`);
       }, 60_000);
-      return injectFaults(faults, { atOnce: 2, chanceOf, history: recorded, enough }).finally(() =>
+      return injectFaults(faults, { atOnce, chanceOf, history: recorded, enough }).finally(() =>
         clearInterval(progress),
       );
     },

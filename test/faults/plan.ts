@@ -12,8 +12,8 @@ const queue = (client, type, max, settings) => ({
 
 /** `max` is the size of a pull; the queue without one has a webhook. Senders keep the small queues at their limits. */
 export const QUEUES = [
-  queue('ledger', 'Bulk', 500, bounded(20_000)),
-  queue('audit', 'Bulk', 500, {}),
+  queue('ledger', 'Bulk', 1000, bounded(50_000)),
+  queue('audit', 'Bulk', 1000, {}),
   queue('narrow', 'Tight', 4, bounded(40, { maxConcurrency: 6, maxAttempts: 2 })),
   queue(
     'sampler',
@@ -27,9 +27,11 @@ export const QUEUES = [
   queue('meter', 'Metered', 100, {}),
 ];
 
+const FLOOD = { loops: 16, maxBatch: 1000 };
+
 /** Each has `loops` requests under way at once. */
 export const SENDERS = [
-  { name: 'bulk', type: 'Bulk', loops: 4, maxBatch: 400 },
+  { name: 'bulk', type: 'Bulk', ...(process.env.WEIR_FAULT_MESSAGES ? FLOOD : { loops: 3, maxBatch: 100 }) },
   { name: 'tight', type: 'Tight', loops: 3, maxBatch: 8 },
   { name: 'steady', type: 'Paced', loops: 2, maxBatch: 20 },
   { name: 'pusher', type: 'Pushed', loops: 2, maxBatch: 12 },

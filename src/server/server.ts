@@ -26,7 +26,12 @@ export async function createServer(config: ServerConfig): Promise<NestFastifyApp
   const adapter = new FastifyAdapter({
     trustProxy: config.trustProxy.length > 0 && config.trustProxy,
     requestTimeout: UPLOAD_TIMEOUT_MS,
-    http: { maxHeaderSize: MAX_HEADER_BYTES, connectionsCheckingInterval: 5000 },
+    // Node swaps the two limits if that for headers, a minute by default, is the longer.
+    http: {
+      headersTimeout: UPLOAD_TIMEOUT_MS,
+      maxHeaderSize: MAX_HEADER_BYTES,
+      connectionsCheckingInterval: 5000,
+    },
     routerOptions: { maxParamLength: MAX_PARAM_LENGTH },
     return503OnClosing: false,
     skipMiddie: true,

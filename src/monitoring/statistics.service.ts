@@ -116,6 +116,7 @@ export class StatisticsService {
       return {
         ...viewOf(subscription, status),
         condition: pulse.condition,
+        ready: status.ready,
         rates: recordOf(COUNTERS, (counter) => pulse[counter]),
         trend: [...trend, status.figures.queueLength],
         topSender: senderByType.get(pulse.messageType) ?? null,

@@ -53,6 +53,20 @@ export interface SubscriptionSettings {
   paused: boolean;
 }
 
+export const DEFAULT_SETTINGS = {
+  restrictQueueLength: false,
+  maxQueueLength: 1000,
+  onOverflow: 'reject',
+  maxConcurrency: null,
+  rateLimit: null,
+  leaseMs: 30_000,
+  maxAttempts: null,
+  retryDelayMs: 1000,
+  maxRetryDelayMs: 600_000,
+  webhook: null,
+  paused: false,
+} satisfies SubscriptionSettings;
+
 export interface SubscriptionRef {
   client: string;
   messageType: string;

@@ -19,6 +19,8 @@ export type Condition = (typeof CONDITIONS)[number];
 
 export interface QueueSummary extends SubscriptionView {
   condition: Condition;
+  /** A message could be delivered now, limits aside. */
+  ready: boolean;
   /** Over the last 10 to 15 seconds. */
   rates: Rates;
   /** The queue's length at even steps over the last five minutes. */

@@ -7,6 +7,7 @@ import { ProblemFilter, sendProblem } from '../http/problem.filter.js';
 import { MetricsController } from '../monitoring/metrics.controller.js';
 import { WeirModule } from '../weir.module.js';
 import type { ServerConfig } from './config.js';
+import { ConsoleController } from './console.controller.js';
 import { HealthController } from './health.controller.js';
 import { createLogger, nestLogger } from './logger.js';
 import { serveOpenApi } from './openapi/document.js';
@@ -18,7 +19,7 @@ const MAX_PARAM_LENGTH = 16_384;
 /** 4 KiB of tags, percent-encoded, are 12 KiB of URL. */
 const MAX_HEADER_BYTES = 32_768;
 
-@Module({ imports: [DatabaseModule], controllers: [HealthController, MetricsController] })
+@Module({ imports: [DatabaseModule], controllers: [HealthController, MetricsController, ConsoleController] })
 class ServerModule {}
 
 /** Migrates, and returns the app ready to listen. */

@@ -1,20 +1,6 @@
 import { Column, Entity, ForeignKey, PrimaryGeneratedColumn, Unique } from 'typeorm';
 import { Client } from '../clients/client.entity.js';
-import type { RateLimitSetting, SubscriptionSettings, WebhookSetting } from '../protocol/settings.js';
-
-export const DEFAULT_SETTINGS = {
-  restrictQueueLength: false,
-  maxQueueLength: 1000,
-  onOverflow: 'reject',
-  maxConcurrency: null,
-  rateLimit: null,
-  leaseMs: 30_000,
-  maxAttempts: null,
-  retryDelayMs: 1000,
-  maxRetryDelayMs: 600_000,
-  webhook: null,
-  paused: false,
-} satisfies SubscriptionSettings;
+import { DEFAULT_SETTINGS, type RateLimitSetting, type WebhookSetting } from '../protocol/settings.js';
 
 @Entity('subscription')
 @Unique('subscription_name_key', ['messageType', 'client'])

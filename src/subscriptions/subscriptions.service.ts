@@ -7,12 +7,12 @@ import { WeirException } from '../errors/weir.exception.js';
 import { checkName, quote } from '../input/fields.js';
 import { Paging } from '../input/paging.js';
 import type { Page, PageOptions } from '../protocol/messages.js';
-import type { SubscriptionRef, SubscriptionView } from '../protocol/settings.js';
+import { DEFAULT_SETTINGS, type SubscriptionRef, type SubscriptionView } from '../protocol/settings.js';
 import type { QueueStatus } from './sql/status.js';
 import { checkRef, noSuchSubscription, pathOf, WEBHOOKS_TOPIC } from './subscription-ref.js';
 import { applyChange, checkSettingsChange, type SettingsChange } from './subscription-settings.js';
 import { viewOf } from './subscription-view.js';
-import { DEFAULT_SETTINGS, Subscription } from './subscription.entity.js';
+import { Subscription } from './subscription.entity.js';
 
 type SubscriptionWithStatus = Subscription & { status: QueueStatus };
 

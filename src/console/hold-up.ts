@@ -1,0 +1,40 @@
+import type { QueueSummary } from '../protocol/statistics.js';
+import { count, plural, rate, rateLimit } from './format.js';
+
+export interface HoldUp {
+  /** A few words, for a table. */
+  label: string;
+  detail: string;
+  remedy?: 'resume' | 'rate' | 'concurrency' | 'redrive' | 'settings';
+  /** Nothing holds delivery up. */
+  clear?: boolean;
+}
+
+/** Why a queue is not draining faster, as far as its figures tell. */
+export function holdUpOf(queue: QueueSummary): HoldUp {
+  const { blockedBy, rates, queueLength, deadLetters, inFlight, lastError } = queue;
+  const finishing = `Receivers finish ${rate(rates.acknowledged)}/s.`;
+  const error = lastError === null ? 'No reason was given.' : `Last error: ${lastError}`;
+
+  if (blockedBy === 'paused')
+    return { label: 'Paused', detail: 'Nothing is delivered until it is resumed.', remedy: 'resume' };
+  if (deadLetters > 0 && deadLetters >= queueLength / 2)
+    return { label: plural(deadLetters, 'dead letter'), detail: error, remedy: 'redrive' };
+  if (blockedBy === 'backoff') return { label: 'Backing off', detail: error, remedy: 'settings' };
+  if (rates.failed > rates.acknowledged) return { label: 'Attempts fail', detail: error, remedy: 'settings' };
+  if (blockedBy === 'rate' && queue.rateLimit)
+    return { label: `Rate limit, ${rateLimit(queue.rateLimit)}`, detail: 'Deliveries use every permit there is.', remedy: 'rate' };
+  if (blockedBy === 'concurrency')
+    return { label: `Concurrency, ${count(inFlight)} in flight`, detail: `Every slot is taken. ${finishing}`, remedy: 'concurrency' };
+  if (queue.ready && rates.delivered === 0 && inFlight === 0 && !queue.webhook)
+    return { label: 'Nobody is pulling', detail: 'Messages are ready, and no receiver has taken one for 10 seconds.' };
+  if (rates.failed > 0) return { label: 'Some attempts fail', detail: error, remedy: 'settings' };
+  if (queueLength === 0 && rates.delivered === 0) return { label: 'Idle', detail: 'The queue is empty.', clear: true };
+  if (inFlight > 0 && rates.delivered + rates.acknowledged === 0)
+    return { label: 'Receivers are busy', detail: `They hold ${plural(inFlight, 'message')}, and have finished none for 10 seconds.` };
+  if (!queue.ready && inFlight === 0 && rates.delivered === 0)
+    return { label: 'Not due yet', detail: 'The messages were sent with a delay.', clear: true };
+  if (queue.ready && queue.condition !== 'ok' && rates.accepted + rates.rejected + rates.dropped > rates.acknowledged)
+    return { label: 'Receivers are slow', detail: finishing };
+  return { label: 'Flowing', detail: finishing, clear: true };
+}

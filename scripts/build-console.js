@@ -3,7 +3,9 @@ import { resolve } from 'node:path';
 import { build } from 'esbuild';
 
 const BUNDLED = ['preact', 'uplot'];
-const licences = BUNDLED.map((name) => `/*! ${name}\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}*/`);
+const licences = BUNDLED.map(
+  (name) => `/*! ${name}\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}*/`,
+);
 
 // The console shares its API calls with WeirClient. Of Node's modules, the calls that it makes need these two.
 const STOOD_IN_FOR = ['node:events', 'node:timers/promises'];
@@ -18,7 +20,9 @@ const withoutNode = {
 };
 
 await build({
-  entryPoints: ['index.html', 'icon.svg', 'console.tsx', 'styles/console.css'].map((file) => `src/console/${file}`),
+  entryPoints: ['index.html', 'icon.svg', 'console.tsx', 'styles/console.css'].map(
+    (file) => `src/console/${file}`,
+  ),
   entryNames: '[name]',
   outdir: 'dist/console',
   loader: { '.html': 'copy', '.svg': 'copy' },

@@ -3,7 +3,7 @@ import { isAnyArrayBuffer } from 'node:util/types';
 import type { JsonBody } from '../protocol/messages.js';
 
 /** Bytes go as they are, a string as UTF-8 text, and anything else as JSON. */
-export function encodeBody(body: unknown): { bytes: Buffer; contentType: string } {
+export function encodeBody(body: unknown): { bytes: Buffer<ArrayBuffer>; contentType: string } {
   if (typeof body === 'string') return { bytes: Buffer.from(body), contentType: 'text/plain; charset=utf-8' };
   const view = isAnyArrayBuffer(body) ? new Uint8Array(body) : body;
   if (ArrayBuffer.isView(view)) {

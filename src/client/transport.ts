@@ -28,7 +28,7 @@ export interface Call {
   query?: object;
   headers?: Record<string, string>;
   json?: object;
-  bytes?: Uint8Array;
+  bytes?: Uint8Array<ArrayBuffer>;
   /** Doing it twice does no harm, so it is also retried when its outcome is unknown. */
   repeatable?: boolean;
   idempotencyKeys?: string[];

@@ -1,7 +1,14 @@
 import { AdminCalls, subscriptionPath } from '../client/admin-calls.js';
 import { WeirError, type WeirErrorCode } from '../client/errors.js';
 import { Transport } from '../client/transport.js';
-import type { DeadLetterInfo, JsonBody, MessageInfo, Page, PageOptions, PurgeRequest } from '../protocol/messages.js';
+import type {
+  DeadLetterInfo,
+  JsonBody,
+  MessageInfo,
+  Page,
+  PageOptions,
+  PurgeRequest,
+} from '../protocol/messages.js';
 import type { SubscriptionRef } from '../protocol/settings.js';
 
 export type Shelf = PurgeRequest['what'];
@@ -13,11 +20,18 @@ export const BUS_URL = new URL('.', location.href).href;
 export class Api extends AdminCalls {
   /** Nothing is retried behind the operator's back, and a purge takes as long as it takes. */
   constructor(key: string) {
-    super(new Transport({ url: BUS_URL, key, maxAttempts: 1, deadlineMs: Infinity, attemptTimeoutMs: Infinity }));
+    super(
+      new Transport({ url: BUS_URL, key, maxAttempts: 1, deadlineMs: Infinity, attemptTimeoutMs: Infinity }),
+    );
   }
 
   /** Leaves bodies as JSON has them, since a browser has no `Buffer`. */
-  browse(ref: SubscriptionRef, shelf: Shelf, page: PageOptions, signal: AbortSignal): Promise<Page<'messages', ShownMessage>> {
+  browse(
+    ref: SubscriptionRef,
+    shelf: Shelf,
+    page: PageOptions,
+    signal: AbortSignal,
+  ): Promise<Page<'messages', ShownMessage>> {
     return this.transport.send({ method: 'GET', path: subscriptionPath(ref, shelf), query: page, signal });
   }
 }
@@ -27,7 +41,8 @@ export function hasCode(error: unknown, code: WeirErrorCode): boolean {
 }
 
 export function explain(error: unknown): string {
-  if (hasCode(error, 'no_answer') || (error as Error).name === 'TimeoutError') return 'The bus does not answer';
+  if (hasCode(error, 'no_answer') || (error as Error).name === 'TimeoutError')
+    return 'The bus does not answer';
   return (error as Error).message;
 }
 

@@ -3,7 +3,12 @@ import type { RateLimitSetting, SubscriptionRef } from '../protocol/settings.js'
 const whole = new Intl.NumberFormat('en', { maximumFractionDigits: 0 });
 const rough = new Intl.NumberFormat('en', { maximumSignificantDigits: 2 });
 const short = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
-const UNITS = [['d', 86_400_000], ['h', 3_600_000], ['min', 60_000], ['s', 1000]] as const;
+const UNITS = [
+  ['d', 86_400_000],
+  ['h', 3_600_000],
+  ['min', 60_000],
+  ['s', 1000],
+] as const;
 
 export const count = (figure: number): string => whole.format(figure);
 export const compact = (figure: number): string => short.format(figure);
@@ -32,4 +37,5 @@ export function rateLimit({ limit, intervalMs = 1000 }: RateLimitSetting): strin
 
 /** Isolated, so that a right-to-left name cannot reorder the sentence around it. */
 export const named = (name: string): string => `\u2068${name}\u2069`;
-export const queueName = ({ client, messageType }: SubscriptionRef): string => `${named(messageType)} → ${named(client)}`;
+export const queueName = ({ client, messageType }: SubscriptionRef): string =>
+  `${named(messageType)} → ${named(client)}`;

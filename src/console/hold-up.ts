@@ -23,18 +23,37 @@ export function holdUpOf(queue: QueueSummary): HoldUp {
   if (blockedBy === 'backoff') return { label: 'Backing off', detail: error, remedy: 'settings' };
   if (rates.failed > rates.acknowledged) return { label: 'Attempts fail', detail: error, remedy: 'settings' };
   if (blockedBy === 'rate' && queue.rateLimit)
-    return { label: `Rate limit, ${rateLimit(queue.rateLimit)}`, detail: 'Deliveries use every permit there is.', remedy: 'rate' };
+    return {
+      label: `Rate limit, ${rateLimit(queue.rateLimit)}`,
+      detail: 'Deliveries use every permit there is.',
+      remedy: 'rate',
+    };
   if (blockedBy === 'concurrency')
-    return { label: `Concurrency, ${count(inFlight)} in flight`, detail: `Every slot is taken. ${finishing}`, remedy: 'concurrency' };
+    return {
+      label: `Concurrency, ${count(inFlight)} in flight`,
+      detail: `Every slot is taken. ${finishing}`,
+      remedy: 'concurrency',
+    };
   if (queue.ready && rates.delivered === 0 && inFlight === 0 && !queue.webhook)
-    return { label: 'Nobody is pulling', detail: 'Messages are ready, and no receiver has taken one for 10 seconds.' };
+    return {
+      label: 'Nobody is pulling',
+      detail: 'Messages are ready, and no receiver has taken one for 10 seconds.',
+    };
   if (rates.failed > 0) return { label: 'Some attempts fail', detail: error, remedy: 'settings' };
-  if (queueLength === 0 && rates.delivered === 0) return { label: 'Idle', detail: 'The queue is empty.', clear: true };
+  if (queueLength === 0 && rates.delivered === 0)
+    return { label: 'Idle', detail: 'The queue is empty.', clear: true };
   if (inFlight > 0 && rates.delivered + rates.acknowledged === 0)
-    return { label: 'Receivers are busy', detail: `They hold ${plural(inFlight, 'message')}, and have finished none for 10 seconds.` };
+    return {
+      label: 'Receivers are busy',
+      detail: `They hold ${plural(inFlight, 'message')}, and have finished none for 10 seconds.`,
+    };
   if (!queue.ready && inFlight === 0 && rates.delivered === 0)
     return { label: 'Not due yet', detail: 'The messages were sent with a delay.', clear: true };
-  if (queue.ready && queue.condition !== 'ok' && rates.accepted + rates.rejected + rates.dropped > rates.acknowledged)
+  if (
+    queue.ready &&
+    queue.condition !== 'ok' &&
+    rates.accepted + rates.rejected + rates.dropped > rates.acknowledged
+  )
     return { label: 'Receivers are slow', detail: finishing };
   return { label: 'Flowing', detail: finishing, clear: true };
 }

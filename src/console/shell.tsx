@@ -15,7 +15,8 @@ const NEWS_MS = 6000;
 let dialogsOpened = 0;
 
 function Page({ route }: { route: Route }) {
-  if (route.section !== 'subscriptions') return route.section === 'senders' ? <SendersPage /> : <ClientsPage />;
+  if (route.section !== 'subscriptions')
+    return route.section === 'senders' ? <SendersPage /> : <ClientsPage />;
   return route.ref ? <QueuePage key={linkTo(route.ref)} queueRef={route.ref} /> : <OverviewPage />;
 }
 
@@ -57,13 +58,22 @@ export function Shell({ api, signOut }: Pick<Session, 'signOut'> & { api: Api })
         </a>
         <nav aria-label="Sections">
           {Object.entries(SECTIONS).map(([section, name]) => (
-            <a key={section} href={`#/${section}`} aria-current={section === route.section ? 'page' : undefined}>
+            <a
+              key={section}
+              href={`#/${section}`}
+              aria-current={section === route.section ? 'page' : undefined}
+            >
               {name}
             </a>
           ))}
         </nav>
         <span class="live">Live</span>
-        <button class="quiet" onClick={switchTheme} aria-label="Switch between light and dark" title="Light or dark">
+        <button
+          class="quiet"
+          onClick={switchTheme}
+          aria-label="Switch between light and dark"
+          title="Light or dark"
+        >
           <span class="theme-icon" />
         </button>
         <button class="quiet" onClick={() => signOut()}>
@@ -74,7 +84,10 @@ export function Shell({ api, signOut }: Pick<Session, 'signOut'> & { api: Api })
         <Page route={route} />
       </main>
       {dialogs.map(({ id, dialog }) => (
-        <DialogClosed.Provider key={id} value={() => setDialogs((all) => all.filter((other) => other.id !== id))}>
+        <DialogClosed.Provider
+          key={id}
+          value={() => setDialogs((all) => all.filter((other) => other.id !== id))}
+        >
           {dialog}
         </DialogClosed.Provider>
       ))}

@@ -33,7 +33,10 @@ export function useReading<Data>(
     };
     const poll = async (): Promise<void> => {
       const startedAt = performance.now();
-      const outcome: Reading<Data> = await read(api, AbortSignal.any([left.signal, AbortSignal.timeout(ANSWER_MS)])).then(
+      const outcome: Reading<Data> = await read(
+        api,
+        AbortSignal.any([left.signal, AbortSignal.timeout(ANSWER_MS)]),
+      ).then(
         (data) => ({ data, readAt: new Date(), error: undefined }),
         (error: unknown) => ({ error }),
       );

@@ -49,7 +49,8 @@ export class ConsoleController {
   }
 
   private async send(reply: FastifyReply, name: string, type: string): Promise<void> {
-    const file = this.files.get(name) ?? (await readFile(createRequire(import.meta.url).resolve(`#console/${name}`)));
+    const file =
+      this.files.get(name) ?? (await readFile(createRequire(import.meta.url).resolve(`#console/${name}`)));
     this.files.set(name, file);
     await reply.headers(HEADERS).type(`${type}; charset=utf-8`).send(file);
   }

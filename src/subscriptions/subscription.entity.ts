@@ -1,6 +1,11 @@
 import { Column, Entity, ForeignKey, PrimaryGeneratedColumn, Unique } from 'typeorm';
 import { Client } from '../clients/client.entity.js';
-import { DEFAULT_SETTINGS, type RateLimitSetting, type WebhookSetting } from '../protocol/settings.js';
+import {
+  DEFAULT_SETTINGS,
+  type RateLimitSetting,
+  type SubscriptionSettings,
+  type WebhookSetting,
+} from '../protocol/settings.js';
 
 @Entity('subscription')
 @Unique('subscription_name_key', ['messageType', 'client'])

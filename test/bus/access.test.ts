@@ -12,6 +12,10 @@ const QUEUE = '/v1/subscriptions/:client/:type';
 
 /** Who gets past each route's guard. `owner` owns the subscription, `sender` may send its type, `stranger` neither. */
 const ALLOWED = {
+  'GET /': OPEN,
+  'GET /console/console.js': OPEN,
+  'GET /console/console.css': OPEN,
+  'GET /console/icon.svg': OPEN,
   'GET /health/live': OPEN,
   'GET /health/ready': OPEN,
   'GET /openapi.json': OPEN,

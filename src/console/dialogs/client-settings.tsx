@@ -21,10 +21,26 @@ export function ClientDialog({ client }: { client?: ClientView }) {
     return `${client ? 'Saved' : 'Created'} ${named(name)}`;
   };
   return (
-    <FormDialog title={client ? 'Edit client' : 'New client'} subject={client && named(client.name)} action={client ? 'Save' : 'Create'} onSubmit={save}>
+    <FormDialog
+      title={client ? 'Edit client' : 'New client'}
+      subject={client && named(client.name)}
+      action={client ? 'Save' : 'Create'}
+      onSubmit={save}
+    >
       {!client && <TextField label="Name" name="name" placeholder="storefront" required />}
-      <Field label="May send" hint="One message type a line, or * for all. A client that only receives needs none.">
-        {(control) => <textarea {...control} name="canSend" rows={3} spellcheck={false} defaultValue={client?.canSend.join('\n')} />}
+      <Field
+        label="May send"
+        hint="One message type a line, or * for all. A client that only receives needs none."
+      >
+        {(control) => (
+          <textarea
+            {...control}
+            name="canSend"
+            rows={3}
+            spellcheck={false}
+            defaultValue={client?.canSend.join('\n')}
+          />
+        )}
       </Field>
       <RateLimitFields legend="Rate limit" setting={client?.rateLimit} of="Messages" />
     </FormDialog>
@@ -39,7 +55,9 @@ function SenderLimitDialog({ client }: { client: ClientView }) {
   };
   return (
     <FormDialog title="Limit the sender" subject={named(client.name)} action="Save" onSubmit={save}>
-      <p>The limit covers every type that it sends, on all instances. Past it, it is told when to come back.</p>
+      <p>
+        The limit covers every type that it sends, on all instances. Past it, it is told when to come back.
+      </p>
       <RateLimitFields setting={client.rateLimit} of="Messages" />
     </FormDialog>
   );
@@ -49,7 +67,8 @@ function NotAClientDialog({ sender }: { sender: string }) {
   return (
     <Dialog title="This sender is not a client" subject={named(sender)}>
       <p class="dialog-body">
-        It sends with the admin key, or from inside the bus's process, or it has been deleted. Only a client that sends with its own key can have a limit.
+        It sends with the admin key, or from inside the bus's process, or it has been deleted. Only a client
+        that sends with its own key can have a limit.
       </p>
       <footer>
         <CloseButton>Close</CloseButton>
@@ -58,7 +77,14 @@ function NotAClientDialog({ sender }: { sender: string }) {
   );
 }
 
-export function LimitSenderButton({ sender, ...button }: { sender: string; class?: string; children: string }) {
+export function LimitSenderButton({
+  sender,
+  ...button
+}: {
+  sender: string;
+  class?: string;
+  children: string;
+}) {
   const { api, open, failed } = useSession();
   const start = (): void =>
     void ifFound(api.getClient(sender)).then(

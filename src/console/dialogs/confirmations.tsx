@@ -19,8 +19,15 @@ export function RedriveDialog({ queue, ids }: Choice) {
     return `Redrove ${plural(moved, 'dead letter')}`;
   };
   return (
-    <FormDialog title={ids ? 'Redrive this dead letter?' : 'Redrive all dead letters?'} subject={queueName(queue)} action="Redrive" onSubmit={redrive}>
-      <p>{plural(ids?.length ?? queue.deadLetters, 'message')} will be delivered again, from the first attempt.</p>
+    <FormDialog
+      title={ids ? 'Redrive this dead letter?' : 'Redrive all dead letters?'}
+      subject={queueName(queue)}
+      action="Redrive"
+      onSubmit={redrive}
+    >
+      <p>
+        {plural(ids?.length ?? queue.deadLetters, 'message')} will be delivered again, from the first attempt.
+      </p>
     </FormDialog>
   );
 }
@@ -28,10 +35,18 @@ export function RedriveDialog({ queue, ids }: Choice) {
 export function PurgeDialog({ queue, shelf, ids }: Choice & { shelf: Shelf }) {
   const { api } = useSession();
   const noun = SHELF_NOUNS[shelf];
-  const all = shelf === 'messages' ? queue.queueLength - queue.deadLetters - queue.inFlight : queue.deadLetters;
-  const purge = async (): Promise<string> => `Purged ${plural((await api.purge(queue, { what: shelf, ids })).purged, noun)}`;
+  const all =
+    shelf === 'messages' ? queue.queueLength - queue.deadLetters - queue.inFlight : queue.deadLetters;
+  const purge = async (): Promise<string> =>
+    `Purged ${plural((await api.purge(queue, { what: shelf, ids })).purged, noun)}`;
   return (
-    <FormDialog title={ids ? `Purge this ${noun}?` : `Purge all ${noun}s?`} subject={queueName(queue)} action="Purge" onSubmit={purge} destructive>
+    <FormDialog
+      title={ids ? `Purge this ${noun}?` : `Purge all ${noun}s?`}
+      subject={queueName(queue)}
+      action="Purge"
+      onSubmit={purge}
+      destructive
+    >
       <p>
         This deletes {ids ? 'it' : `${plural(all, noun)}, and any that come before you confirm,`} for good.
         {shelf === 'messages' && ' A message in flight is spared.'}
@@ -57,8 +72,17 @@ export function DeleteSubscriptionDialog({ queue }: Choice) {
     return `Deleted ${queueName(queue)}`;
   };
   return (
-    <FormDialog title="Delete this subscription?" subject={queueName(queue)} action="Delete" onSubmit={remove} destructive>
-      <p>The client will get no more messages of this type. The queue holds {plural(queue.queueLength, 'message')}.</p>
+    <FormDialog
+      title="Delete this subscription?"
+      subject={queueName(queue)}
+      action="Delete"
+      onSubmit={remove}
+      destructive
+    >
+      <p>
+        The client will get no more messages of this type. The queue holds{' '}
+        {plural(queue.queueLength, 'message')}.
+      </p>
       <ForceField />
     </FormDialog>
   );
@@ -71,7 +95,13 @@ export function DeleteClientDialog({ name }: { name: string }) {
     return `Deleted ${named(name)}`;
   };
   return (
-    <FormDialog title="Delete this client?" subject={named(name)} action="Delete" onSubmit={remove} destructive>
+    <FormDialog
+      title="Delete this client?"
+      subject={named(name)}
+      action="Delete"
+      onSubmit={remove}
+      destructive
+    >
       <p>Its keys stop working, and its subscriptions are deleted.</p>
       <ForceField />
     </FormDialog>

@@ -11,7 +11,13 @@ function RevokeDialog({ client, id }: { client: string; id: string }) {
   const { api } = useSession();
   const revoke = (): Promise<string> => api.deleteKey(client, id).then(() => 'Revoked the key');
   return (
-    <FormDialog title="Revoke this key?" subject={`${named(client)}, ${id}`} action="Revoke" onSubmit={revoke} destructive>
+    <FormDialog
+      title="Revoke this key?"
+      subject={`${named(client)}, ${id}`}
+      action="Revoke"
+      onSubmit={revoke}
+      destructive
+    >
       <p>Whatever uses it can no longer send or receive.</p>
     </FormDialog>
   );
@@ -20,7 +26,9 @@ function RevokeDialog({ client, id }: { client: string; id: string }) {
 export function KeysDialog({ client }: { client: string }) {
   const session = useSession();
   const { after, pagerTo } = useCursor();
-  const reading = useReading((api, signal) => api.listKeys(client, { after }, signal), [after], { live: false });
+  const reading = useReading((api, signal) => api.listKeys(client, { after }, signal), [after], {
+    live: false,
+  });
   const { submit, busy, error } = useSubmit(async () => {
     const { key } = await session.api.createKey(client);
     session.changed(`Made a key for ${named(client)}`);

@@ -21,10 +21,31 @@ export function RateLimitFields({ legend, setting, of }: Props) {
   return (
     <Fields legend={legend}>
       <NumberField label={of} name="limit" value={setting?.limit} placeholder="No limit" />
-      <NumberField label="Per interval, ms" name="intervalMs" value={setting?.intervalMs} placeholder="1000" />
-      <ChoiceField label="Algorithm" name="algorithm" value={algorithm} options={ALGORITHMS} onChange={setAlgorithm} />
-      {algorithm === 'token-bucket' && <NumberField label="Burst" name="burst" value={setting?.burst} placeholder="The limit" />}
-      {of === 'Messages' && <NumberField label="Longest wait, ms" name="maxWaitMs" min={0} value={setting?.maxWaitMs} placeholder="0" />}
+      <NumberField
+        label="Per interval, ms"
+        name="intervalMs"
+        value={setting?.intervalMs}
+        placeholder="1000"
+      />
+      <ChoiceField
+        label="Algorithm"
+        name="algorithm"
+        value={algorithm}
+        options={ALGORITHMS}
+        onChange={setAlgorithm}
+      />
+      {algorithm === 'token-bucket' && (
+        <NumberField label="Burst" name="burst" value={setting?.burst} placeholder="The limit" />
+      )}
+      {of === 'Messages' && (
+        <NumberField
+          label="Longest wait, ms"
+          name="maxWaitMs"
+          min={0}
+          value={setting?.maxWaitMs}
+          placeholder="0"
+        />
+      )}
     </Fields>
   );
 }

@@ -1,4 +1,8 @@
-import { DEFAULT_SETTINGS, type SubscriptionSettings, type SubscriptionView } from '../../protocol/settings.js';
+import {
+  DEFAULT_SETTINGS,
+  type SubscriptionSettings,
+  type SubscriptionView,
+} from '../../protocol/settings.js';
 import { ifFound } from '../api.js';
 import { count, plural, queueName } from '../format.js';
 import { linkTo } from '../route.js';
@@ -18,16 +22,48 @@ function SettingsFields({ settings }: { settings: SubscriptionSettings }) {
   return (
     <>
       <Fields legend="Queue">
-        <NumberField label="Bound" name="bound" value={restrictQueueLength ? maxQueueLength : null} placeholder="No bound" />
-        <ChoiceField label="When it is full" name="onOverflow" value={settings.onOverflow} options={ON_OVERFLOW} />
-        <NumberField label="Most in flight" name="maxConcurrency" value={settings.maxConcurrency} placeholder="No limit" />
+        <NumberField
+          label="Bound"
+          name="bound"
+          value={restrictQueueLength ? maxQueueLength : null}
+          placeholder="No bound"
+        />
+        <ChoiceField
+          label="When it is full"
+          name="onOverflow"
+          value={settings.onOverflow}
+          options={ON_OVERFLOW}
+        />
+        <NumberField
+          label="Most in flight"
+          name="maxConcurrency"
+          value={settings.maxConcurrency}
+          placeholder="No limit"
+        />
       </Fields>
       <RateLimitFields legend="Rate limit" setting={settings.rateLimit} of="Deliveries" />
       <Fields legend="Attempts">
-        <NumberField label="Most attempts" name="maxAttempts" value={settings.maxAttempts} placeholder="No end" />
+        <NumberField
+          label="Most attempts"
+          name="maxAttempts"
+          value={settings.maxAttempts}
+          placeholder="No end"
+        />
         <NumberField label="Lease, ms" name="leaseMs" value={settings.leaseMs} required />
-        <NumberField label="First retry, ms" name="retryDelayMs" min={0} value={settings.retryDelayMs} required />
-        <NumberField label="Longest retry, ms" name="maxRetryDelayMs" min={0} value={settings.maxRetryDelayMs} required />
+        <NumberField
+          label="First retry, ms"
+          name="retryDelayMs"
+          min={0}
+          value={settings.retryDelayMs}
+          required
+        />
+        <NumberField
+          label="Longest retry, ms"
+          name="maxRetryDelayMs"
+          min={0}
+          value={settings.maxRetryDelayMs}
+          required
+        />
       </Fields>
       <Fields legend="Webhook">
         <TextField label="URL" name="url" value={webhook?.url} placeholder="None: receivers pull" />
@@ -77,7 +113,13 @@ export function NewSubscriptionDialog() {
     <FormDialog title="New subscription" action="Create" onSubmit={create} wide>
       <Fields>
         <TextField label="Message type" name="messageType" placeholder="OrderCreated" required />
-        <TextField label="Receiving client" name="client" placeholder="billing" hint="Made if it is new." required />
+        <TextField
+          label="Receiving client"
+          name="client"
+          placeholder="billing"
+          hint="Made if it is new."
+          required
+        />
       </Fields>
       <SettingsFields settings={DEFAULT_SETTINGS} />
     </FormDialog>
@@ -122,8 +164,16 @@ export function DeliveryRateDialog({ queue }: QueueProps) {
 
 export function ConcurrencyDialog({ queue }: QueueProps) {
   return (
-    <FormDialog title="Concurrency" {...usePatch(queue, (form) => ({ maxConcurrency: numberIn(form, 'most') ?? null }))}>
-      <NumberField label="Most in flight" name="most" value={queue.maxConcurrency} hint="Over all receivers and instances." />
+    <FormDialog
+      title="Concurrency"
+      {...usePatch(queue, (form) => ({ maxConcurrency: numberIn(form, 'most') ?? null }))}
+    >
+      <NumberField
+        label="Most in flight"
+        name="most"
+        value={queue.maxConcurrency}
+        hint="Over all receivers and instances."
+      />
     </FormDialog>
   );
 }

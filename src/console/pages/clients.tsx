@@ -23,15 +23,23 @@ function ClientRow({ client }: { client: ClientView }) {
             {type === '*' ? <i>Any type</i> : type}
           </span>
         ))}
-        {canSend.length > TYPES_SHOWN && <span class="muted">and {count(canSend.length - TYPES_SHOWN)} more</span>}
+        {canSend.length > TYPES_SHOWN && (
+          <span class="muted">and {count(canSend.length - TYPES_SHOWN)} more</span>
+        )}
       </td>
       <td class={client.rateLimit ? undefined : 'faint'} data-label="Rate limit">
         {client.rateLimit ? rateLimit(client.rateLimit) : 'None'}
       </td>
       <td class="row-actions">
-        <Opens class="small" dialog={<KeysDialog client={name} />}>Keys</Opens>
-        <Opens class="small" dialog={<ClientDialog client={client} />}>Edit</Opens>
-        <Opens class="small" dialog={<DeleteClientDialog name={name} />}>Delete</Opens>
+        <Opens class="small" dialog={<KeysDialog client={name} />}>
+          Keys
+        </Opens>
+        <Opens class="small" dialog={<ClientDialog client={client} />}>
+          Edit
+        </Opens>
+        <Opens class="small" dialog={<DeleteClientDialog name={name} />}>
+          Delete
+        </Opens>
       </td>
     </tr>
   );
@@ -52,7 +60,10 @@ export function ClientsPage() {
           <div class="panel">
             {clients.length === 0 ? (
               <Empty title="No clients yet">
-                <p>Give each system its own client and key. Then you can see who sends what, and limit one without the others.</p>
+                <p>
+                  Give each system its own client and key. Then you can see who sends what, and limit one
+                  without the others.
+                </p>
               </Empty>
             ) : (
               <Table kind="clients" columns={['Client', 'May send', 'Rate limit', '']}>

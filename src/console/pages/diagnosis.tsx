@@ -2,7 +2,12 @@ import type { ComponentChildren } from 'preact';
 import { type QueueSummary, UNNAMED } from '../../protocol/statistics.js';
 import { LimitSenderButton } from '../dialogs/client-settings.js';
 import { RedriveDialog } from '../dialogs/confirmations.js';
-import { BoundDialog, ConcurrencyDialog, DeliveryRateDialog, SettingsDialog } from '../dialogs/subscription-settings.js';
+import {
+  BoundDialog,
+  ConcurrencyDialog,
+  DeliveryRateDialog,
+  SettingsDialog,
+} from '../dialogs/subscription-settings.js';
 import { duration, percent, plural, queueName, rate } from '../format.js';
 import { holdUpOf } from '../hold-up.js';
 import { useSession } from '../session.js';
@@ -21,7 +26,9 @@ export function PauseButton({ queue, ...button }: { queue: QueueSummary; class?:
   const { api, changed, failed } = useSession();
   const paused = !queue.paused;
   const toggle = (): void =>
-    void api.patchSubscription(queue, { paused }).then(() => changed(`${paused ? 'Paused' : 'Resumed'} ${queueName(queue)}`), failed);
+    void api
+      .patchSubscription(queue, { paused })
+      .then(() => changed(`${paused ? 'Paused' : 'Resumed'} ${queueName(queue)}`), failed);
   return (
     <button {...button} onClick={toggle}>
       {paused ? 'Pause' : 'Resume'}
@@ -29,7 +36,17 @@ export function PauseButton({ queue, ...button }: { queue: QueueSummary; class?:
   );
 }
 
-function Finding({ topic, answer, detail, children }: { topic: string; answer: ComponentChildren; detail: string; children: ComponentChildren }) {
+function Finding({
+  topic,
+  answer,
+  detail,
+  children,
+}: {
+  topic: string;
+  answer: ComponentChildren;
+  detail: string;
+  children: ComponentChildren;
+}) {
   return (
     <div class="finding">
       <h3>{topic}</h3>
@@ -54,11 +71,23 @@ function pressureOn({ rates, oldestAgeMs, queueLength }: QueueSummary): string {
 }
 
 function SenderFinding({ queue: { topSender } }: { queue: QueueSummary }) {
-  if (!topSender) return <Finding topic="Top sender" answer="Nobody" detail="Nothing was sent in the last minute." children={null} />;
+  if (!topSender)
+    return (
+      <Finding
+        topic="Top sender"
+        answer="Nobody"
+        detail="Nothing was sent in the last minute."
+        children={null}
+      />
+    );
   const { sender, accepted, refused } = topSender;
   const refusals = refused > 0 ? `, ${percent(refused, accepted + refused)} refused` : '';
   return (
-    <Finding topic="Top sender" answer={senderName(sender)} detail={`${plural(accepted + refused, 'message')} in the last minute${refusals}.`}>
+    <Finding
+      topic="Top sender"
+      answer={senderName(sender)}
+      detail={`${plural(accepted + refused, 'message')} in the last minute${refusals}.`}
+    >
       {sender !== UNNAMED && (
         <LimitSenderButton class="small" sender={sender}>
           Limit the sender

@@ -13,7 +13,17 @@ import { Diagnosis } from './diagnosis.js';
 
 const PAGE_SIZE = 50;
 const DIAGNOSED = 2;
-const COLUMNS = ['Subscription', 'State', 'Queue', 'Last 5 min', '#Oldest', '#In/s', '#Out/s', '#Refused/s', 'Delivery'];
+const COLUMNS = [
+  'Subscription',
+  'State',
+  'Queue',
+  'Last 5 min',
+  '#Oldest',
+  '#In/s',
+  '#Out/s',
+  '#Refused/s',
+  'Delivery',
+];
 
 const HEADLINES: Record<Exclude<Condition, 'ok'>, [one: string, many: string, aside: string]> = {
   full: ['is full', 'are full', 'full'],
@@ -24,7 +34,9 @@ const HEADLINES: Record<Exclude<Condition, 'ok'>, [one: string, many: string, as
 };
 
 function headlineOf({ conditions, subscriptions }: Overview['totals']): { title: string; note: string } {
-  const [worst, ...others] = CONDITIONS.filter((name) => name !== 'ok').filter((name) => conditions[name] > 0);
+  const [worst, ...others] = CONDITIONS.filter((name) => name !== 'ok').filter(
+    (name) => conditions[name] > 0,
+  );
   if (!worst) return { title: 'All queues are healthy', note: plural(subscriptions, 'subscription') };
   const asides = others.map((name) => `${count(conditions[name])} ${HEADLINES[name][2]}`);
   return {
@@ -36,7 +48,10 @@ function headlineOf({ conditions, subscriptions }: Overview['totals']): { title:
 function QueueLink({ queue }: { queue: QueueSummary }) {
   return (
     <a class="queue-link" href={linkTo(queue)} title={queueName(queue)}>
-      <b>{queue.messageType}</b> <span class="muted">→ <bdi>{queue.client}</bdi></span>
+      <b>{queue.messageType}</b>{' '}
+      <span class="muted">
+        → <bdi>{queue.client}</bdi>
+      </span>
     </a>
   );
 }
@@ -83,10 +98,17 @@ function FirstSteps() {
       <PageHeading title="Subscriptions" />
       <div class="panel">
         <Empty title="No subscriptions yet">
-          <p>A subscription is one client's queue for one type of message. Until a type has one, the bus refuses its messages.</p>
+          <p>
+            A subscription is one client's queue for one type of message. Until a type has one, the bus
+            refuses its messages.
+          </p>
           <NewSubscriptionButton />
-          <p>Or from a terminal, with the admin key in <code>KEY</code>:</p>
-          <pre tabIndex={0}>{`${curl('subscriptions/billing/OrderCreated -X PUT')}\n${curl('messages/OrderCreated -d hello')}`}</pre>
+          <p>
+            Or from a terminal, with the admin key in <code>KEY</code>:
+          </p>
+          <pre
+            tabIndex={0}
+          >{`${curl('subscriptions/billing/OrderCreated -X PUT')}\n${curl('messages/OrderCreated -d hello')}`}</pre>
         </Empty>
       </div>
     </>
@@ -102,13 +124,22 @@ export function OverviewPage() {
         api.getOverview({ search, offset, limit: PAGE_SIZE }, signal),
         search || offset > 0 ? api.getOverview({ limit: DIAGNOSED }, signal) : undefined,
       ]);
-      return { ...listed, troubled: worst.subscriptions.slice(0, DIAGNOSED).filter(({ condition }) => condition !== 'ok') };
+      return {
+        ...listed,
+        troubled: worst.subscriptions.slice(0, DIAGNOSED).filter(({ condition }) => condition !== 'ok'),
+      };
     },
     [search, offset],
   );
   const turn = (pages: number) => () => setView({ search, offset: offset + pages * PAGE_SIZE });
   const searchField = (
-    <input type="search" placeholder="Find a client or type" aria-label="Find a client or type" value={search} onInput={({ currentTarget }) => setView({ search: currentTarget.value, offset: 0 })} />
+    <input
+      type="search"
+      placeholder="Find a client or type"
+      aria-label="Find a client or type"
+      value={search}
+      onInput={({ currentTarget }) => setView({ search: currentTarget.value, offset: 0 })}
+    />
   );
 
   return (
@@ -122,7 +153,11 @@ export function OverviewPage() {
               <Stats stats={[{ label: 'Stored', value: count(totals.queueLength) }, ...flowStats(totals)]} />
             </PageHeading>
             {troubled.map((queue) => (
-              <section key={linkTo(queue)} class={`trouble is-${queue.condition}`} aria-label={queueName(queue)}>
+              <section
+                key={linkTo(queue)}
+                class={`trouble is-${queue.condition}`}
+                aria-label={queueName(queue)}
+              >
                 <header>
                   <Badge condition={queue.condition} />
                   <h2>
@@ -132,7 +167,10 @@ export function OverviewPage() {
                 <Diagnosis queue={queue} />
               </section>
             ))}
-            <Panel title="Subscriptions, worst first" tools={[searchField, <NewSubscriptionButton key="new" />]}>
+            <Panel
+              title="Subscriptions, worst first"
+              tools={[searchField, <NewSubscriptionButton key="new" />]}
+            >
               {matching === 0 ? (
                 <Empty title="No subscription matches" />
               ) : (

@@ -20,7 +20,8 @@ const SENDERS = 10;
 function settingsLine(queue: SubscriptionView): string {
   return [
     queue.webhook ? `Webhook to ${new URL(queue.webhook.url).host}` : 'Receivers pull',
-    queue.restrictQueueLength && `${queue.onOverflow === 'drop' ? 'drops' : 'refuses'} past ${count(queue.maxQueueLength)}`,
+    queue.restrictQueueLength &&
+      `${queue.onOverflow === 'drop' ? 'drops' : 'refuses'} past ${count(queue.maxQueueLength)}`,
     queue.rateLimit && `at most ${rateLimit(queue.rateLimit)}`,
     queue.maxConcurrency && `${count(queue.maxConcurrency)} at once`,
     `lease ${duration(queue.leaseMs)}`,
@@ -33,7 +34,11 @@ function settingsLine(queue: SubscriptionView): string {
 function QueueHeading({ queue }: { queue: QueueSummary }) {
   const heading = (
     <>
-      <bdi>{queue.messageType}</bdi> <span class="muted">→ <bdi>{queue.client}</bdi></span> <Badge condition={queue.condition} />
+      <bdi>{queue.messageType}</bdi>{' '}
+      <span class="muted">
+        → <bdi>{queue.client}</bdi>
+      </span>{' '}
+      <Badge condition={queue.condition} />
     </>
   );
   return (
@@ -55,7 +60,17 @@ export function QueuePage({ queueRef }: { queueRef: SubscriptionRef }) {
       ]),
     [windowMs],
   );
-  const period = <Switch label="Period" value={windowMs} onChange={setWindowMs} options={[[SHORT_WINDOW_MS, '5 min'], [HISTORY_MS, '1 hour']]} />;
+  const period = (
+    <Switch
+      label="Period"
+      value={windowMs}
+      onChange={setWindowMs}
+      options={[
+        [SHORT_WINDOW_MS, '5 min'],
+        [HISTORY_MS, '1 hour'],
+      ]}
+    />
+  );
 
   return (
     <Loaded reading={reading}>

@@ -22,7 +22,8 @@ const REASONS: Record<ProblemCode, string> = {
   internal_error: 'internal error',
 };
 
-export const senderName = (sender: string) => (sender === UNNAMED ? <i>Unknown senders</i> : <bdi>{sender}</bdi>);
+export const senderName = (sender: string) =>
+  sender === UNNAMED ? <i>Unknown senders</i> : <bdi>{sender}</bdi>;
 
 export function SenderTable({ senders, withTypes }: { senders: SenderFigures[]; withTypes?: boolean }) {
   if (senders.length === 0) return <Empty title="Nothing was sent in this time" />;
@@ -33,7 +34,9 @@ export function SenderTable({ senders, withTypes }: { senders: SenderFigures[]; 
         <tr key={`${sender}/${messageType}`}>
           <th scope="row">
             <b>{senderName(sender)}</b>
-            {withTypes && <span class="muted">{messageType === UNNAMED ? <i>Other types</i> : messageType}</span>}
+            {withTypes && (
+              <span class="muted">{messageType === UNNAMED ? <i>Other types</i> : messageType}</span>
+            )}
           </th>
           <td class="whole">
             <Meter parts={{ 'tone-in': accepted / most, 'tone-refused': refused / most }} />

@@ -9,13 +9,22 @@ async function checkKey(key: string): Promise<void> {
   try {
     await new Api(key).listClients({ limit: 1 }, AbortSignal.timeout(10_000));
   } catch (cause) {
-    if (hasCode(cause, 'forbidden')) throw new Error('This key works, but it is not the admin key.', { cause });
+    if (hasCode(cause, 'forbidden'))
+      throw new Error('This key works, but it is not the admin key.', { cause });
     // A TypeError: it has characters that no key has.
-    throw hasCode(cause, 'unauthorized') || cause instanceof TypeError ? new Error(WRONG_KEY, { cause }) : cause;
+    throw hasCode(cause, 'unauthorized') || cause instanceof TypeError
+      ? new Error(WRONG_KEY, { cause })
+      : cause;
   }
 }
 
-export function SignIn({ reason, onSignIn }: { reason: string | undefined; onSignIn: (key: string) => void }) {
+export function SignIn({
+  reason,
+  onSignIn,
+}: {
+  reason: string | undefined;
+  onSignIn: (key: string) => void;
+}) {
   const field = useRef<HTMLInputElement>(null);
   const { submit, busy, error } = useSubmit(async (form) => {
     const key = textIn(new FormData(form), 'key');
@@ -33,7 +42,16 @@ export function SignIn({ reason, onSignIn }: { reason: string | undefined; onSig
         <img src="console/icon.svg" alt="" width="40" height="40" />
         <h1>Sign in to Weir</h1>
         <Field label="Admin key">
-          {(control) => <input {...control} ref={field} name="key" type="password" autocomplete="current-password" required />}
+          {(control) => (
+            <input
+              {...control}
+              ref={field}
+              name="key"
+              type="password"
+              autocomplete="current-password"
+              required
+            />
+          )}
         </Field>
         {error && (
           <p class="error" role="alert">
@@ -44,7 +62,8 @@ export function SignIn({ reason, onSignIn }: { reason: string | undefined; onSig
           Sign in
         </button>
         <p class="muted">
-          It is <code>WEIR_ADMIN_KEY</code> or, if that is not set, the file <code>admin-key</code> in the data folder. It stays in this tab until you close it.
+          It is <code>WEIR_ADMIN_KEY</code> or, if that is not set, the file <code>admin-key</code> in the
+          data folder. It stays in this tab until you close it.
         </p>
       </form>
     </main>

@@ -33,7 +33,13 @@ function Message({ message, children }: { message: ShownMessage; children: Compo
     ['Id', id],
     ['Content type', message.contentType],
     ['Priority', message.priority],
-    ...(diedAt ? [['Attempts', message.attempts], ['Died', moment(diedAt)], ['Reason', reason]] : []),
+    ...(diedAt
+      ? [
+          ['Attempts', message.attempts],
+          ['Died', moment(diedAt)],
+          ['Reason', reason],
+        ]
+      : []),
     ...Object.entries(message.tags).map(([name, value]) => [`Tag ${name}`, value]),
   ];
   return (
@@ -62,7 +68,8 @@ function Message({ message, children }: { message: ShownMessage; children: Compo
         </button>
         <span class="muted">
           {body === undefined && 'Not UTF-8, so shown in base64. '}
-          {text.length > SHOWN_CHARACTERS && `The first ${count(SHOWN_CHARACTERS)} characters of ${count(text.length)}.`}
+          {text.length > SHOWN_CHARACTERS &&
+            `The first ${count(SHOWN_CHARACTERS)} characters of ${count(text.length)}.`}
         </span>
       </div>
     </details>
@@ -88,7 +95,11 @@ function ShelfButtons({ queue, shelf, ids }: ShelfProps & { ids?: string[] }) {
 /** Not polled: a list that moves cannot be read. */
 function MessageList({ queue, shelf, inputs }: ShelfProps & { inputs: unknown[] }) {
   const { after, pagerTo } = useCursor();
-  const reading = useReading((api, signal) => api.browse(queue, shelf, { after, limit: PAGE_SIZE }, signal), [after, ...inputs], { live: false });
+  const reading = useReading(
+    (api, signal) => api.browse(queue, shelf, { after, limit: PAGE_SIZE }, signal),
+    [after, ...inputs],
+    { live: false },
+  );
   return (
     <Loaded reading={reading}>
       {({ messages, next }) => (
@@ -112,7 +123,15 @@ export function StoredMessages({ queue }: { queue: SubscriptionView }) {
   const sizes = { messages: queue.queueLength - queue.deadLetters, 'dead-letters': queue.deadLetters };
   const tools = (
     <>
-      <Switch label="Show" value={shelf} onChange={setShelf} options={[['messages', `Messages ${count(sizes.messages)}`], ['dead-letters', `Dead letters ${count(sizes['dead-letters'])}`]]} />
+      <Switch
+        label="Show"
+        value={shelf}
+        onChange={setShelf}
+        options={[
+          ['messages', `Messages ${count(sizes.messages)}`],
+          ['dead-letters', `Dead letters ${count(sizes['dead-letters'])}`],
+        ]}
+      />
       <button onClick={() => setRefreshes(refreshes + 1)}>Refresh</button>
       {sizes[shelf] > 0 && <ShelfButtons queue={queue} shelf={shelf} />}
     </>

@@ -9,7 +9,7 @@ export interface Line {
   label: string;
   /** A class that gives its colour. */
   tone: string;
-  values: (number | null)[];
+  values: number[];
   style?: 'area' | 'dashed';
 }
 
@@ -23,7 +23,10 @@ interface ChartProps {
   steps?: number[];
 }
 
-function optionsFor(figure: HTMLElement, { lines, show, showOnAxis = show, steps }: ChartProps): uPlot.Options {
+function optionsFor(
+  figure: HTMLElement,
+  { lines, show, showOnAxis = show, steps }: ChartProps,
+): uPlot.Options {
   // A canvas knows no CSS, so each redraw takes its colours from the legend.
   const styleOf = (selector: string) => getComputedStyle(figure.querySelector(selector) as Element);
   const axis = {
@@ -41,8 +44,21 @@ function optionsFor(figure: HTMLElement, { lines, show, showOnAxis = show, steps
     cursor: { y: false, drag: { x: false }, points: { show: false }, sync: { key: 'queue' } },
     scales: { y: { range: (_plot, _min, max) => [0, Math.max(max * 1.08, steps?.[0] ?? 1)] } },
     axes: [
-      { ...axis, grid: { show: false }, size: 26, space: 64, incrs: [1, 2, 5, 10, 15, 30].map((minutes) => minutes * 60_000), values: (_plot, times) => times.map((time) => clock(time).slice(0, 5)) },
-      { ...axis, size: 52, space: 32, ...(steps && { incrs: steps }), values: (_plot, values) => values.map((value) => (value ? showOnAxis(value) : '0')) },
+      {
+        ...axis,
+        grid: { show: false },
+        size: 26,
+        space: 64,
+        incrs: [1, 2, 5, 10, 15, 30].map((minutes) => minutes * 60_000),
+        values: (_plot, times) => times.map((time) => clock(time).slice(0, 5)),
+      },
+      {
+        ...axis,
+        size: 52,
+        space: 32,
+        ...(steps && { incrs: steps }),
+        values: (_plot, values) => values.map((value) => (value ? showOnAxis(value) : '0')),
+      },
     ],
     series: [
       {},
@@ -71,7 +87,11 @@ export function Chart(props: ChartProps) {
     const element = figure.current as HTMLElement;
     const frame = element.querySelector('.plot') as HTMLElement;
     const hooks = { setCursor: [({ cursor }: uPlot) => setPointedAt(cursor.idx ?? null)] };
-    const made = new uPlot({ ...optionsFor(element, props), width: frame.clientWidth, hooks }, undefined, frame);
+    const made = new uPlot(
+      { ...optionsFor(element, props), width: frame.clientWidth, hooks },
+      undefined,
+      frame,
+    );
     const resizing = new ResizeObserver(() => made.setSize({ width: frame.clientWidth, height: HEIGHT }));
     const repaint = (): void => made.redraw();
     resizing.observe(frame);
@@ -83,7 +103,11 @@ export function Chart(props: ChartProps) {
       made.destroy();
     };
   }, [lines.length]);
-  useEffect(() => plot.current?.setData([at, ...lines.map(({ values }) => values)]), [at, lines]);
+  useEffect(() => {
+    // Lines that never leave zero would hide each other and the first.
+    const drawn = lines.map(({ values }, place) => (place === 0 || values.some(Boolean) ? values : values.map(() => null)));
+    plot.current?.setData([at, ...drawn]);
+  }, [at, lines]);
 
   const index = Math.min(pointedAt ?? Infinity, at.length - 1);
   return (
@@ -96,7 +120,7 @@ export function Chart(props: ChartProps) {
         {lines.map(({ label, tone, values }) => (
           <li key={label}>
             <i class={tone} />
-            {label} <b>{typeof values[index] === 'number' ? show(values[index]) : '–'}</b>
+            {label} <b>{show(values[index] ?? 0)}</b>
           </li>
         ))}
       </ul>

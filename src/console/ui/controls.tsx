@@ -2,7 +2,15 @@ import type { ComponentChild, ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
 import { useSession } from '../session.js';
 
-export function Opens({ dialog, children, ...button }: { dialog: ComponentChild; class?: string; children: ComponentChildren }) {
+export function Opens({
+  dialog,
+  children,
+  ...button
+}: {
+  dialog: ComponentChild;
+  class?: string;
+  children: ComponentChildren;
+}) {
   const { open } = useSession();
   return (
     <button type="button" {...button} onClick={() => open(dialog)}>
@@ -15,10 +23,15 @@ interface SwitchProps<Value> {
   label: string;
   value: Value;
   options: [value: Value, text: string][];
-  onChange(this: void, value: Value): void;
+  onChange(this: void, value: NoInfer<Value>): void;
 }
 
-export function Switch<Value extends string | number>({ label, value, options, onChange }: SwitchProps<Value>) {
+export function Switch<Value extends string | number>({
+  label,
+  value,
+  options,
+  onChange,
+}: SwitchProps<Value>) {
   return (
     <div class="switch" role="group" aria-label={label}>
       {options.map(([option, text]) => (

@@ -35,7 +35,11 @@ export function Dialog({ title, subject, wide, children }: DialogProps) {
 
 export function CloseButton({ children, autofocus }: { children: string; autofocus?: boolean }) {
   return (
-    <button type="button" autofocus={autofocus} onClick={({ currentTarget }) => currentTarget.closest('dialog')?.close()}>
+    <button
+      type="button"
+      autofocus={autofocus}
+      onClick={({ currentTarget }) => currentTarget.closest('dialog')?.close()}
+    >
       {children}
     </button>
   );

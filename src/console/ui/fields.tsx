@@ -15,7 +15,11 @@ interface ControlProps {
   'aria-describedby': string | undefined;
 }
 
-export function Field({ label, hint, children }: Pick<FieldProps, 'label' | 'hint'> & { children: (control: ControlProps) => ComponentChildren }) {
+export function Field({
+  label,
+  hint,
+  children,
+}: Pick<FieldProps, 'label' | 'hint'> & { children: (control: ControlProps) => ComponentChildren }) {
   const id = useId();
   return (
     <div class="field">
@@ -29,12 +33,27 @@ export function Field({ label, hint, children }: Pick<FieldProps, 'label' | 'hin
 export function TextField({ label, hint, value, ...input }: FieldProps & { value?: string }) {
   return (
     <Field label={label} hint={hint}>
-      {(control) => <input {...control} {...input} defaultValue={value} autocomplete="off" autocapitalize="off" spellcheck={false} />}
+      {(control) => (
+        <input
+          {...control}
+          {...input}
+          defaultValue={value}
+          autocomplete="off"
+          autocapitalize="off"
+          spellcheck={false}
+        />
+      )}
     </Field>
   );
 }
 
-export function NumberField({ label, hint, value, min = 1, ...input }: FieldProps & { value?: number | null; min?: number }) {
+export function NumberField({
+  label,
+  hint,
+  value,
+  min = 1,
+  ...input
+}: FieldProps & { value?: number | null; min?: number }) {
   return (
     <Field label={label} hint={hint}>
       {(control) => <input {...control} {...input} type="number" min={min} defaultValue={value ?? ''} />}

@@ -22,7 +22,8 @@ export function Fill({ queue }: { queue: QueueSummary }) {
   return (
     <div class="fill">
       <span>
-        <b>{count(queueLength)}</b> <span class="muted">{restrictQueueLength ? `of ${count(maxQueueLength)}` : 'no bound'}</span>
+        <b>{count(queueLength)}</b>{' '}
+        <span class="muted">{restrictQueueLength ? `of ${count(maxQueueLength)}` : 'no bound'}</span>
       </span>
       {restrictQueueLength && <Meter parts={{ level: queueLength / maxQueueLength }} />}
     </div>
@@ -34,17 +35,30 @@ export function Meter({ parts }: { parts: Record<string, number> }) {
   return (
     <span class="meter" aria-hidden="true">
       {Object.entries(parts).map(
-        ([name, share]) => share > 0 && <span key={name} class={name} style={{ width: `${100 * Math.min(1, share)}%` }} />,
+        ([name, share]) =>
+          share > 0 && <span key={name} class={name} style={{ width: `${100 * Math.min(1, share)}%` }} />,
       )}
     </span>
   );
 }
 
-export function Sparkline({ queue: { trend, restrictQueueLength, maxQueueLength } }: { queue: QueueSummary }) {
-  const top = Math.max(...trend, restrictQueueLength ? maxQueueLength : 10);
-  const line = trend.map((length, step) => `${(100 * step) / (trend.length - 1)},${23 - (21 * length) / top}`).join(' ');
+export function Sparkline({
+  queue: { trend, restrictQueueLength, maxQueueLength },
+}: {
+  queue: QueueSummary;
+}) {
+  const top = Math.max(...trend, restrictQueueLength ? maxQueueLength : 100);
+  const line = trend
+    .map((length, step) => `${(100 * step) / (trend.length - 1)},${23 - (21 * length) / top}`)
+    .join(' ');
   return (
-    <svg class="sparkline" viewBox="0 0 100 24" preserveAspectRatio="none" role="img" aria-label={`From ${count(trend[0] ?? 0)} to ${count(trend.at(-1) ?? 0)}`}>
+    <svg
+      class="sparkline"
+      viewBox="0 0 100 24"
+      preserveAspectRatio="none"
+      role="img"
+      aria-label={`From ${count(trend[0] ?? 0)} to ${count(trend.at(-1) ?? 0)}`}
+    >
       <polygon points={`0,24 ${line} 100,24`} />
       <polyline points={line} />
     </svg>
@@ -86,7 +100,17 @@ export function Stats({ stats }: { stats: Stat[] }) {
 }
 
 /** Zeros fade, so that the eye finds what moves. */
-export function FigureCell({ label, value, show, bad }: { label: string; value: number | null; show: (value: number) => string; bad?: boolean }) {
+export function FigureCell({
+  label,
+  value,
+  show,
+  bad,
+}: {
+  label: string;
+  value: number | null;
+  show: (value: number) => string;
+  bad?: boolean;
+}) {
   const tone = value ? bad && 'bad' : 'faint';
   return (
     <td class={`figure ${tone || ''}`} data-label={label}>

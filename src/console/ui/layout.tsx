@@ -5,13 +5,20 @@ import { clock } from '../format.js';
 import type { Reading } from '../use-reading.js';
 
 /** The last answer, marked as old while the bus gives no newer one. */
-export function Loaded<Data>({ reading, children }: { reading: Reading<Data>; children: (data: Data) => ComponentChildren }) {
+export function Loaded<Data>({
+  reading,
+  children,
+}: {
+  reading: Reading<Data>;
+  children: (data: Data) => ComponentChildren;
+}) {
   const { data, error, readAt } = reading;
   return (
     <>
       {error !== undefined && (
         <p class="outage" role="alert">
-          <strong>{explain(error)}.</strong> {readAt && `What you see is from ${clock(readAt)}.`} Trying again…
+          <strong>{explain(error)}.</strong> {readAt && `What you see is from ${clock(readAt)}.`} Trying
+          again…
         </p>
       )}
       {readAt ? (
@@ -47,7 +54,15 @@ export function PageHeading({ title, heading = title, note, children }: HeadingP
   );
 }
 
-export function Panel({ title, tools, children }: { title: string; tools?: ComponentChildren; children: ComponentChildren }) {
+export function Panel({
+  title,
+  tools,
+  children,
+}: {
+  title: string;
+  tools?: ComponentChildren;
+  children: ComponentChildren;
+}) {
   return (
     <section class="panel" aria-label={title}>
       <header>
@@ -69,7 +84,15 @@ export function Empty({ title, children }: { title: string; children?: Component
 }
 
 /** A column's name that starts with `#` holds figures. On a phone each cell shows its `data-label` instead. */
-export function Table({ kind, columns, children }: { kind: string; columns: string[]; children: ComponentChildren }) {
+export function Table({
+  kind,
+  columns,
+  children,
+}: {
+  kind: string;
+  columns: string[];
+  children: ComponentChildren;
+}) {
   return (
     <table class={kind}>
       <thead>

@@ -28,7 +28,7 @@ const settlement = { body: messages.receiptsRequest, answer: messages.settleResu
 const health = named('Health', object({ status: choice(['ok']) }));
 
 /** Handlers that serve pages and their files, which are no part of the API. */
-export const PAGE_HANDLERS: string[] = [];
+export const PAGE_HANDLERS: string[] = ['page', 'script', 'styles', 'icon'];
 
 /** By tag, then by the handler's name, which is the operation's id: renaming one breaks generated clients. */
 export const OPERATIONS: Record<string, Record<string, Operation>> = {

@@ -10,8 +10,8 @@ import type {
   SubscriptionView,
   WebhookSetting,
 } from '../../protocol/settings.js';
+import { DEFAULT_SETTINGS } from '../../protocol/settings.js';
 import { ALGORITHMS } from '../../rate-limiting/core/policy.js';
-import { DEFAULT_SETTINGS } from '../../subscriptions/subscription.entity.js';
 import {
   allOptional,
   choice,

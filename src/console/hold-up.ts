@@ -25,7 +25,7 @@ export function holdUpOf(queue: QueueSummary): HoldUp {
   if (blockedBy === 'rate' && queue.rateLimit)
     return {
       label: `Rate limit, ${rateLimit(queue.rateLimit)}`,
-      detail: 'Deliveries use every permit there is.',
+      detail: `The next delivery waits for a permit. ${finishing}`,
       remedy: 'rate',
     };
   if (blockedBy === 'concurrency')

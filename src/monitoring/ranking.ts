@@ -2,6 +2,7 @@ import { type Condition, CONDITIONS } from '../protocol/statistics.js';
 import type { Pulse } from './sql/read.js';
 
 const NEARLY_FULL = 0.8;
+const BEHIND_SECONDS = 60;
 
 export type RankedPulse = Pulse & { condition: Condition };
 
@@ -15,8 +16,10 @@ export function conditionOf(pulse: Pulse): Condition {
   if (fill === 1) return 'full';
   // A queue that drains while it is flooded is seldom caught exactly at its bound.
   if (fill >= NEARLY_FULL) return pulse.rejected + pulse.dropped > 0 ? 'full' : 'filling';
-  if (pulse.waiting && pulse.delivered === 0) return 'stalled';
-  if (pulse.failed > 0) return 'failing';
+  if (pulse.waiting && pulse.delivered === 0 && !pulse.backingOff) return 'stalled';
+  if (pulse.failed > 0 || pulse.backingOff) return 'failing';
+  const backlog = pulse.queueLength - pulse.deadLetters - pulse.inFlight;
+  if (pulse.waiting && backlog > BEHIND_SECONDS * pulse.delivered) return 'behind';
   return pulse.deadLetters > 0 ? 'dead-letters' : 'ok';
 }
 

@@ -14,7 +14,7 @@ export type Counter = (typeof COUNTERS)[number];
 export type Rates = Record<Counter, number>;
 
 /** Worst first. A queue is in the first that applies. */
-export const CONDITIONS = ['full', 'filling', 'stalled', 'failing', 'dead-letters', 'ok'] as const;
+export const CONDITIONS = ['full', 'filling', 'stalled', 'failing', 'behind', 'dead-letters', 'ok'] as const;
 export type Condition = (typeof CONDITIONS)[number];
 
 export interface QueueSummary extends SubscriptionView {

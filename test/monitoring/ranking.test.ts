@@ -7,7 +7,9 @@ const pulse = (figures) => ({
   bound: 100,
   queueLength: 0,
   deadLetters: 0,
+  inFlight: 0,
   waiting: false,
+  backingOff: false,
   ...figures,
 });
 
@@ -19,7 +21,9 @@ test.each([
   ['stalled', { queueLength: 1, waiting: true }],
   ['failing', { failed: 0.1, deadLetters: 1, queueLength: 1 }],
   ['dead-letters', { deadLetters: 1, queueLength: 1 }],
-  ['ok', { queueLength: 1e6, bound: null, waiting: true, delivered: 5 }],
+  ['failing', { queueLength: 1, waiting: true, backingOff: true }],
+  ['behind', { queueLength: 301, bound: null, waiting: true, delivered: 5 }],
+  ['ok', { queueLength: 300, bound: null, waiting: true, delivered: 5 }],
   ['ok', { queueLength: 50, rejected: 9 }],
 ])('%s: %j', (condition, figures) => {
   expect(conditionOf(pulse(figures))).toBe(condition);

@@ -78,6 +78,28 @@ describeWithPostgres('the sampler', () => {
   });
 });
 
+describeWithPostgres('a queue where nothing has happened for a minute', () => {
+  const [bus] = useBuses(1);
+
+  test('is stalled if it has a message ready, failing if that waits for a retry, and well if it is delayed', async () => {
+    const queues = await Promise.all(times(3, () => bus.subscribe()));
+    const [ready, retrying, delayed] = queues;
+    await Promise.all([ready.fill(1), retrying.fill(1), delayed.fill(1, { delayMs: HOUR_MS })]);
+    await retrying.nack(await retrying.pull(), { delayMs: HOUR_MS });
+    await bus.sql(`
+      lock weir.sampler; truncate weir.queue_sample; update weir.sampler set sampled_at = 0;
+      select weir.sample_queues(weir.now_ms() - 60000)`);
+    const statistics = await Promise.all(queues.map((queue) => statisticsOf(bus, queue)));
+    expect(
+      statistics.map(({ subscription }) => [subscription.condition, subscription.rates.accepted]),
+    ).toEqual([
+      ['stalled', 0],
+      ['failing', 0],
+      ['ok', 0],
+    ]);
+  });
+});
+
 describeWithPgBouncer('behind PgBouncer', () => {
   test('figures cover all instances, and survive their restart', async () => {
     const database = await createDatabase();

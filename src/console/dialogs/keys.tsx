@@ -44,7 +44,7 @@ export function KeysDialog({ client }: { client: string }) {
               {keys.map(({ id, createdAt }) => (
                 <div key={id} class="key">
                   <div>
-                    <code>{id}</code>
+                    Id <code>{id}</code>
                     <p class="muted">Made {moment(createdAt)}</p>
                   </div>
                   <Opens class="small" dialog={<RevokeDialog client={client} id={id} />}>

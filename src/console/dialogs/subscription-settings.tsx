@@ -15,7 +15,7 @@ import { SecretDialog } from './secret.js';
 type Change = Partial<SubscriptionSettings>;
 type QueueProps = { queue: SubscriptionView };
 
-const ON_OVERFLOW = { reject: 'Refuse the sender', drop: 'Drop for this client' };
+const ON_OVERFLOW = { reject: 'Refuse', drop: 'Drop' };
 
 function SettingsFields({ settings }: { settings: SubscriptionSettings }) {
   const { restrictQueueLength, maxQueueLength, webhook } = settings;
@@ -33,6 +33,7 @@ function SettingsFields({ settings }: { settings: SubscriptionSettings }) {
           name="onOverflow"
           value={settings.onOverflow}
           options={ON_OVERFLOW}
+          hint="Drop: only this client misses it."
         />
         <NumberField
           label="Most in flight"

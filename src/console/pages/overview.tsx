@@ -30,6 +30,7 @@ const HEADLINES: Record<Exclude<Condition, 'ok'>, [one: string, many: string, as
   filling: ['is nearly full', 'are nearly full', 'nearly full'],
   stalled: ['is stalled', 'are stalled', 'stalled'],
   failing: ['is failing', 'are failing', 'failing'],
+  behind: ['is behind', 'are behind', 'behind'],
   'dead-letters': ['has dead letters', 'have dead letters', 'with dead letters'],
 };
 
@@ -135,7 +136,7 @@ export function OverviewPage() {
   const searchField = (
     <input
       type="search"
-      placeholder="Find a client or type"
+      placeholder="Client or type"
       aria-label="Find a client or type"
       value={search}
       onInput={({ currentTarget }) => setView({ search: currentTarget.value, offset: 0 })}

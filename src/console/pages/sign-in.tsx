@@ -41,6 +41,8 @@ export function SignIn({
       <form onSubmit={submit}>
         <img src="console/icon.svg" alt="" width="40" height="40" />
         <h1>Sign in to Weir</h1>
+        {/* For password managers, which file a password under a name. */}
+        <input autocomplete="username" value="admin" readOnly hidden />
         <Field label="Admin key">
           {(control) => (
             <input

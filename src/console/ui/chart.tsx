@@ -105,7 +105,9 @@ export function Chart(props: ChartProps) {
   }, [lines.length]);
   useEffect(() => {
     // Lines that never leave zero would hide each other and the first.
-    const drawn = lines.map(({ values }, place) => (place === 0 || values.some(Boolean) ? values : values.map(() => null)));
+    const drawn = lines.map(({ values }, place) =>
+      place === 0 || values.some(Boolean) ? values : values.map(() => null),
+    );
     plot.current?.setData([at, ...drawn]);
   }, [at, lines]);
 

@@ -6,6 +6,7 @@ export const CONDITION_NAMES: Record<Condition, string> = {
   filling: 'Nearly full',
   stalled: 'Stalled',
   failing: 'Failing',
+  behind: 'Behind',
   'dead-letters': 'Dead letters',
   ok: 'OK',
 };

@@ -17,6 +17,8 @@ export interface Pulse extends Record<Counter, number> {
   deadLetters: number;
   /** It had messages when the rates' window began, and has one that could be delivered now. */
   waiting: boolean;
+  /** All its deliveries, or the next one, wait because of a failure. */
+  backingOff: boolean;
 }
 
 /** The counters are totals. */
@@ -40,7 +42,8 @@ export const readRoutines = `
 -- Three index lookups a queue, where weir.status makes many more. Null names choose every queue.
 create or replace function weir.pulses(p_client text, p_type text) returns table (
   id integer, client text, "messageType" text, bound integer, "queueLength" float8, "inFlight" float8,
-  "deadLetters" float8, waiting boolean, ${COUNTERS.map((counter) => `${counter} float8`).join(', ')}
+  "deadLetters" float8, waiting boolean, "backingOff" boolean,
+  ${COUNTERS.map((counter) => `${counter} float8`).join(', ')}
 ) language plpgsql stable ${INDEX_PLANS_ONLY} as $$
 declare
   now constant bigint := weir.now_ms();
@@ -50,6 +53,10 @@ begin
     select s.id, s.client, s."messageType", case when s."restrictQueueLength" then s."maxQueueLength" end,
       (intake.entered - state.removed)::float8, state.in_flight::float8, state.dead::float8,
       case when before.length > before.dead then coalesce(weir.ready_at(intake, state) <= now, false) else false end,
+      case when intake.entered - state.removed = state.dead + state.in_flight then false
+        when state.suspended_until > now then true
+        when state.failed > 0 and weir.ready_at(intake, state) > now then (weir.status(s.id)->>'retrying')::boolean
+        else false end,
       ${COUNTERS.map(rateOf).join(', ')}
     from ${QUEUE_STATES} left join lateral ${sampleAt('state.subscription', 'since')} before on true
     where p_client is null or (s.client = p_client and s."messageType" = p_type);

@@ -19,8 +19,8 @@ describeWithPostgres('/metrics', () => {
     ).text;
   const figures = async () =>
     Object.fromEntries(
-      [...(await scrape()).matchAll(/^([^#].*) (\S+)$/gm)].map(([, series, value]) => [
-        series.trim(),
+      [...(await scrape()).matchAll(/^([^#\n].*) (\S+)$/gm)].map(([, series, value]) => [
+        series,
         Number(value),
       ]),
     );

@@ -17,6 +17,7 @@ import {
   count,
   decimal,
   dictionary,
+  flag,
   integer,
   list,
   named,
@@ -56,6 +57,7 @@ const queueSummary = named(
   object<QueueSummary>({
     ...subscriptionViewFields,
     condition: choice(CONDITIONS, 'The first that applies.'),
+    ready: flag('A message could be delivered now, limits aside.'),
     rates,
     trend: list(count(), "The queue's length at even steps over the last five minutes."),
     topSender: nullable(senderFigures, 'Who offered the most messages of this type in the last minute.'),

@@ -7,8 +7,8 @@ const licences = BUNDLED.map(
   (name) => `/*! ${name}\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}*/`,
 );
 
-// The console shares its API calls with WeirClient. Of Node's modules, the calls that it makes need these two.
-const STOOD_IN_FOR = ['node:events', 'node:timers/promises'];
+// The console shares its API calls with WeirClient. Of Node's modules, the calls that it makes need only these.
+const STOOD_IN_FOR = ['node:events', 'node:timers/promises', 'node:util'];
 const withoutNode = {
   name: 'without-node',
   setup: (bundler) =>
@@ -19,7 +19,7 @@ const withoutNode = {
     ),
 };
 
-await build({
+const { metafile } = await build({
   entryPoints: ['index.html', 'icon.svg', 'console.tsx', 'styles/console.css'].map(
     (file) => `src/console/${file}`,
   ),
@@ -28,9 +28,13 @@ await build({
   loader: { '.html': 'copy', '.svg': 'copy' },
   bundle: true,
   minify: true,
+  metafile: true,
   format: 'esm',
   target: 'es2023',
   footer: { js: licences.join('\n') },
   plugins: [withoutNode],
   logLevel: 'warning',
 });
+
+const [missing] = metafile.outputs['dist/console/console.js'].imports;
+if (missing) throw new Error(`The console now uses ${missing.path}, which a browser does not have`);

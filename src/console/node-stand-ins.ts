@@ -5,3 +5,6 @@ export function setTimeout(ms: number): Promise<void> {
 
 /** And of `node:events`: a browser puts no limit on listeners. */
 export function setMaxListeners(): void {}
+
+/** And of `node:util`, for quoting a bad option. */
+export const inspect = String;

@@ -9,8 +9,8 @@ import { DATA_SOURCE_NAME } from './schema.js';
 
 const LOG_EVERY_MS = 30_000;
 export const LOCK_NOT_AVAILABLE = '55P03';
-/** Connection, read-only or timed-out transaction, sign-in, missing database, rollback, resources, shutdown, I/O. */
-const OUTAGE_STATES = /^(08|25006|25P03|28|3D|40|53|57|58)/;
+/** Connection, read-only or timed-out transaction, sign-in, missing or closed database, rollback, resources, shutdown, I/O. */
+const OUTAGE_STATES = /^(08|25006|25P03|28|3D|40|53|55000|57|58)/;
 
 /** The SQLSTATE, if it was the server that refused. The statement is then known to have had no effect. */
 export function sqlStateOf(error: unknown): string | undefined {

@@ -30,6 +30,8 @@ async function openMigrated(settings?: DataSourceOptions): Promise<BusDataSource
       name: DATA_SOURCE_NAME,
       inject: [WEIR_OPTIONS, SCHEMA],
       useFactory: (options: WeirOptions, schema: Schema) => ({
+        // @nestjs/typeorm 11 looks for the name here when it shuts down.
+        name: DATA_SOURCE_NAME,
         toRetry: () => false,
         extra: { options, schema },
       }),

@@ -54,10 +54,10 @@ export class Sweeper implements OnModuleInit, OnApplicationShutdown {
     return more;
   }
 
-  /** Removes old idempotency keys and the messages of deleted subscriptions. Resolves true if there is more to do. */
+  /** Removes stranded sessions, old idempotency keys and deleted subscriptions' messages. True if there is more to do. */
   async tidy(): Promise<boolean> {
     const [row] = await this.database.query<{ keys: boolean; messages: boolean | null }>(`
-      select weir.forget_keys() as keys,
+      select weir.end_stranded_sessions(), weir.forget_keys() as keys,
         (select weir.discard(subscription) from weir.deleted_subscription limit 1) as messages`);
     return Boolean(row?.keys || row?.messages);
   }

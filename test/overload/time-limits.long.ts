@@ -1,4 +1,5 @@
 // Part of `npm run test:soak`: each of these waits out a limit of 10 to 30 seconds.
+import pg from 'pg';
 import { ADMIN_KEY, times } from '../support/api.ts';
 import { spawnBus, spawnWeir } from '../support/bus-process.ts';
 import { post } from '../support/http-call.js';
@@ -66,6 +67,23 @@ describeWithPostgres('a server recovers by itself', () => {
       expect(outcomeOf(await publish('unanswered'))).toBe(REFUSED);
       release();
       await eventually(async () => (await publish('answered')).status === 202);
+    }),
+  );
+
+  it.concurrent(
+    'from another instance that is cut off between a statement and its commit, and never hangs up',
+    withBus(async ({ bus, queue, publish, url }) => {
+      // What the database sees of it: the statement has run, and the Sync that would commit it does not come.
+      const lost = new pg.Client({ connectionString: url, application_name: 'weir' }).on('error', () => {});
+      await lost.connect();
+      lost.connection.sync = () => {};
+      const ended = lost.query('select weir.lock_intake($1, 1000)', [queue.type]).catch(({ code }) => code);
+      const other = await bus.subscribe();
+
+      await eventually(async () => outcomeOf(await publish('blocked')) === REFUSED);
+      await other.publish().expect(202);
+      await eventually(async () => (await publish('free again')).status === 202, 70_000);
+      expect(await ended).toBe('57P01');
     }),
   );
 

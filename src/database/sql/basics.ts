@@ -21,6 +21,21 @@ begin
   end;
 end $$;
 
+-- An instance that is cut off after a statement and before its commit keeps its locks until TCP gives up, hours
+-- later: none of PostgreSQL's timeouts runs in that state. A live instance would have hung up by now.
+create or replace function weir.end_stranded_sessions() returns void language plpgsql as $$
+declare
+  stranded integer;
+begin
+  for stranded in
+    select pid from pg_stat_activity
+    where datname = current_database() and usename = current_user and state = 'active' and wait_event_type = 'Client'
+      and query_start < clock_timestamp() - interval '20 s' and query ~ '^select .*weir[.][a-z_]+[(]'
+  loop
+    perform pg_terminate_backend(stranded) from pg_locks where pid = stranded and locktype = 'advisory' limit 1;
+  end loop;
+end $$;
+
 -- A database that acknowledges commits before they reach the disk could lose an accepted message.
 create or replace function weir.commit_durably() returns void language plpgsql as $$
 begin

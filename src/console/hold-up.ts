@@ -37,7 +37,7 @@ export function holdUpOf(queue: QueueSummary): HoldUp {
   if (queue.ready && rates.delivered === 0 && inFlight === 0 && !queue.webhook)
     return {
       label: 'Nobody is pulling',
-      detail: 'Messages are ready, and no receiver has taken one for 10 seconds.',
+      detail: 'Messages are ready, and none was taken lately.',
     };
   if (rates.failed > 0) return { label: 'Some attempts fail', detail: error, remedy: 'settings' };
   if (queueLength === 0 && rates.delivered === 0)
@@ -45,7 +45,7 @@ export function holdUpOf(queue: QueueSummary): HoldUp {
   if (inFlight > 0 && rates.delivered + rates.acknowledged === 0)
     return {
       label: 'Receivers are busy',
-      detail: `They hold ${plural(inFlight, 'message')}, and have finished none for 10 seconds.`,
+      detail: `They hold ${plural(inFlight, 'message')}, and finished none lately.`,
     };
   if (!queue.ready && inFlight === 0 && rates.delivered === 0)
     return { label: 'Not due yet', detail: 'The messages were sent with a delay.', clear: true };

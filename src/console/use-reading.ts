@@ -4,9 +4,9 @@ import { useSession } from './session.js';
 
 const POLL_MS = 2000;
 const ANSWER_MS = 10_000;
-/** A bus that is slow to answer is asked less often. */
-const PAUSE_PER_MS_OF_ANSWER = 5;
-const LONGEST_PAUSE_MS = 10_000;
+/** A bus that is slow to answer is large or busy, and is asked less often. */
+const PAUSE_PER_MS_OF_ANSWER = 40;
+const LONGEST_PAUSE_MS = 5000;
 
 export interface Reading<Data> {
   /** The last answer. It stays while later tries fail. */

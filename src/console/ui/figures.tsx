@@ -1,5 +1,5 @@
 import type { Condition, QueueSummary, Rates } from '../../protocol/statistics.js';
-import { count, rate } from '../format.js';
+import { compact, count, rate } from '../format.js';
 
 export const CONDITION_NAMES: Record<Condition, string> = {
   full: 'Full',
@@ -20,11 +20,12 @@ export function Badge({ condition }: { condition: Condition }) {
 
 export function Fill({ queue }: { queue: QueueSummary }) {
   const { queueLength, restrictQueueLength, maxQueueLength } = queue;
+  const bound = maxQueueLength < 1e6 ? count(maxQueueLength) : compact(maxQueueLength);
   return (
     <div class="fill">
       <span>
         <b>{count(queueLength)}</b>{' '}
-        <span class="muted">{restrictQueueLength ? `of ${count(maxQueueLength)}` : 'no bound'}</span>
+        <span class="muted">{restrictQueueLength ? `of ${bound}` : 'no bound'}</span>
       </span>
       {restrictQueueLength && <Meter parts={{ level: queueLength / maxQueueLength }} />}
     </div>

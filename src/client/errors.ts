@@ -57,15 +57,20 @@ const ERROR_CLASSES: Partial<Record<ProblemCode, typeof WeirError>> = {
   unavailable: BusUnavailableError,
 };
 
-export function errorFromProblem(problem: Problem): WeirError {
-  const { code, detail, status, retryAfterMs } = problem;
+export function errorFromProblem(problem: Problem, headers: Headers): WeirError {
+  const { code, detail, status, retryAfterMs = retryAfterOf(headers) } = problem;
   return new (ERROR_CLASSES[code] ?? WeirError)(code, detail, { status, retryAfterMs, problem });
 }
 
 /** For an answer that something between us and the bus gave, such as a proxy. */
 export function errorFromStranger({ status, headers, url }: Response): WeirError {
-  const retryAfterMs = Number(headers.get('retry-after')) * 1000 || undefined;
+  const retryAfterMs = retryAfterOf(headers);
   const ErrorClass = [502, 503, 504].includes(status) ? BusUnavailableError : WeirError;
   const message = `${url} answered ${status}, but not as the bus does`;
   return new ErrorClass('unexpected_answer', message, { status, retryAfterMs });
+}
+
+function retryAfterOf(headers: Headers): number | undefined {
+  const seconds = Number(headers.get('retry-after'));
+  return seconds > 0 ? seconds * 1000 : undefined;
 }

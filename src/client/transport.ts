@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Problem } from '../protocol/problems.js';
 import { onlyKnownOptions, wholeNumber } from '../rate-limiting/core/option-checks.js';
 import { backoffMs } from '../retrying/backoff.js';
-import { withTimeLimit } from '../retrying/time-limit.js';
+import { LONGEST_TIMER_MS, withTimeLimit } from '../retrying/time-limit.js';
 import { BusUnavailableError, errorFromProblem, errorFromStranger, WeirError } from './errors.js';
 
 /** A retry with less time left would likely time out, and turn a clear refusal into an unknown outcome. */
@@ -92,7 +92,9 @@ export class Transport {
       ) {
         throw Object.assign(answer, { outcomeUnknown, idempotencyKeys: call.idempotencyKeys });
       }
-      await sleep(pauseMs, undefined, { signal }).catch(() => signal?.throwIfAborted());
+      await sleep(Math.min(pauseMs, LONGEST_TIMER_MS), undefined, { signal }).catch(() =>
+        signal?.throwIfAborted(),
+      );
     }
   }
 
@@ -149,7 +151,7 @@ async function readAnswer<Result>(response: Response): Promise<Result | WeirErro
   const type = response.headers.get('content-type');
   if (response.ok && type?.startsWith('application/json')) return (await response.json()) as Result;
   if (type?.startsWith('application/problem+json'))
-    return errorFromProblem((await response.json()) as Problem);
+    return errorFromProblem((await response.json()) as Problem, response.headers);
   await response.body?.cancel();
   return errorFromStranger(response);
 }

@@ -55,6 +55,25 @@ test('waits as told after a 429 and a 503, and keeps its idempotency key', async
   expect(new Set(requests.map(({ key }) => key)).size).toBe(4);
 });
 
+test('waits for Retry-After when the problem names no time', async () => {
+  const headers = { 'content-type': 'application/problem+json', 'retry-after': '1' };
+  const full = answer(429, headers, JSON.stringify({ status: 429, code: 'queue_overflow', detail: 'full' }));
+  const { weir, requests } = await scripted([full, accepted]);
+  await weir.publish('Order', 'x');
+  expect(requests[1].at - requests[0].at).toBeGreaterThan(998);
+});
+
+test('a wait longer than one timer can hold is not cut to nothing', async () => {
+  const monthly = problem(429, 'rate_limit_exceeded', { retryAfterMs: 30 * 86_400_000 });
+  const { weir, requests } = await scripted([monthly], { deadlineMs: Infinity });
+  const controller = new AbortController();
+  const published = weir.publish('Order', 'x', { signal: controller.signal });
+  await eventually(() => requests.length > 0);
+  setTimeout(() => controller.abort('enough'), 300);
+  await expect(published).rejects.toBe('enough');
+  expect(requests).toHaveLength(1);
+});
+
 test('sends the same batch again after a reset, a timeout and a gateway error', async () => {
   const { weir, requests } = await scripted([reset, hang, answer(502), accepted], { attemptTimeoutMs: 1000 });
   await weir.publishBatch('Order', [{ body: 'a' }, { body: 'b', idempotencyKey: 'mine' }]);

@@ -6,6 +6,7 @@ import {
   RateLimitExceededError,
   RateLimitStrategy,
   RedisStore,
+  StoreUnavailableError,
 } from '../../src/rate-limiting/index.ts';
 import { ManualClock } from './manual-clock.ts';
 
@@ -201,6 +202,42 @@ describe('aborting', () => {
     expect(await strategy.callsInInterval()).toBe(0);
   });
 
+  test.each(ALGORITHMS)('between the grant and the start spends nothing under %s', async (algorithm) => {
+    const { strategy, call } = setUp({ algorithm, limit: 1 });
+    const controller = new AbortController();
+    const aborted = call({ signal: controller.signal });
+    controller.abort(reason);
+    expect(await aborted).toEqual({ at: 0, error: reason });
+    expect(await strategy.callsInInterval()).toBe(0);
+    expect([await call(), await call()]).toEqual([0, refusal(0, 1000)]);
+  });
+
+  test('by a caller admitted in the same round gives the permit to the next', async () => {
+    const { clock, strategy, call, calls } = setUp({ limit: 2, maxWaitMs: 5000 });
+    const controller = new AbortController();
+    await calls(2);
+    const winner = strategy.execute(() => controller.abort(reason));
+    const others = Promise.all([call({ signal: controller.signal }), call(), call()]);
+    await clock.advance(3000);
+    await winner;
+    expect(await others).toEqual([{ at: 1000, error: reason }, 1000, 2000]);
+  });
+
+  test.each([
+    ['alike', [1, 1, 1, 1], 1],
+    ['mixed', [2, 1, 1], 2],
+  ])('frees exactly its own place among %s costs', async (_, [first, ...rest], freed) => {
+    const { clock, call } = setUp({ algorithm: 'token-bucket', limit: 1, burst: 2, maxWaitMs: 4000 });
+    const controller = new AbortController();
+    await call({ cost: 2 });
+    for (const options of [{ cost: first, signal: controller.signal }, ...rest.map((cost) => ({ cost }))])
+      void call(options);
+    controller.abort(reason);
+    const latecomers = Promise.all([call({ cost: freed }), call()]);
+    await clock.advance(5000);
+    expect(await latecomers).toEqual([4000, refusal(0, 5000)]);
+  });
+
   test('during the wait ends it, and gives the turn to the next caller', async () => {
     const onOverLimit = jest.fn();
     const { clock, call } = setUp({ limit: 1, maxWaitMs: 2000, onOverLimit });
@@ -374,5 +411,67 @@ describe('bad input', () => {
       'fixed-window',
       0,
     ]);
+  });
+});
+
+test("a concurrency limiter leaves no lasting timer, so jest's fake ones run out", async () => {
+  jest.useFakeTimers();
+  try {
+    const limiter = new ConcurrencyLimiter({ limit: 1, maxWaitMs: Infinity });
+    const work = () => new Promise((resolve) => setTimeout(resolve, 100, 'done'));
+    const results = Promise.all([limiter.execute(work), limiter.execute(work)]);
+    await jest.advanceTimersByTimeAsync(200);
+    expect(await results).toEqual(['done', 'done']);
+    await jest.advanceTimersByTimeAsync(2000);
+    expect(jest.getTimerCount()).toBe(0);
+  } finally {
+    jest.useRealTimers();
+  }
+});
+
+describe('on a shared store whose answer comes after its write', () => {
+  function slowStore(onWritten) {
+    const memory = new MemoryStore();
+    const update = async (job) => {
+      const result = memory.update(job);
+      await onWritten();
+      return result;
+    };
+    return { memory, store: { shared: true, clock: memory.clock, update } };
+  }
+
+  test('a call aborted meanwhile spends nothing', async () => {
+    const controller = new AbortController();
+    const { store } = slowStore(() => controller.abort('gone'));
+    const strategy = new RateLimitStrategy({ store, name: 'one', limit: 1, intervalMs: 3_600_000 });
+    await expect(strategy.execute(() => {}, { signal: controller.signal })).rejects.toBe('gone');
+    await new Promise(setImmediate);
+    expect(await strategy.callsInInterval()).toBe(0);
+  });
+
+  test('a call let through because the answer was lost leaves no slot behind', async () => {
+    const onWritten = jest.fn().mockRejectedValueOnce(new StoreUnavailableError('lost'));
+    const { memory, store } = slowStore(onWritten);
+    const limiter = new ConcurrencyLimiter({ store, name: 'one', limit: 1, onStoreError: 'allow' });
+    expect(await limiter.execute(() => 'ran')).toBe('ran');
+    expect(memory.size).toBe(0);
+  });
+
+  test("resetting one key asks nothing about other keys' waiters", async () => {
+    const onWritten = jest.fn();
+    const { store } = slowStore(onWritten);
+    const options = { store, name: 'one', limit: 1, intervalMs: 3_600_000, maxWaitMs: Infinity };
+    const strategy = new RateLimitStrategy(options);
+    const controller = new AbortController();
+    const call = (key) =>
+      strategy.execute(() => key, { key, signal: controller.signal }).catch(() => 'aborted');
+    await Promise.all([call('a'), call('b')]);
+    const [a, b] = [call('a'), call('b')];
+    await new Promise(setImmediate);
+    onWritten.mockClear();
+    await strategy.reset('a');
+    expect([await a, onWritten.mock.calls.length]).toEqual(['a', 2]);
+    controller.abort();
+    expect(await b).toBe('aborted');
   });
 });

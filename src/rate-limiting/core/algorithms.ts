@@ -63,6 +63,14 @@ export function spendInto(
   return next;
 }
 
+/** Undoes a spend made at `spentAt`. After a later spend that could not be exact, so nothing is undone. */
+export function unspend(usage: Usage | undefined, cost: number, spentAt: number): Usage | undefined {
+  if (!usage || usage.at > spentAt || usage.count < cost) return usage;
+  const { algorithm, intervalMs } = usage.policy;
+  const owed = algorithm === 'fixed-window' ? 0 : usage.owed - cost * intervalMs;
+  return { ...usage, owed, count: usage.count - cost };
+}
+
 /**
  * How long until `cost` permits are available; 0 if they are now. A cost above `burst` is read as a queue
  * of callers who take the permits as they come.

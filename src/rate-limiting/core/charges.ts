@@ -30,6 +30,8 @@ export interface Verdict {
   retryAfterMs: number;
   /** One for each charge; none if the store failed and the call was let through. */
   standings: Standing[];
+  /** When the charges were paid, on the store's clock. */
+  paidAt?: number;
 }
 
 export interface OverLimit {
@@ -56,7 +58,7 @@ export function take(usages: Usages, charges: readonly Charge[], now: number, wa
   if (!allowed) return refusal(usages, charges, now, waitsMs(usages, charges, now));
   pay(usages, charges, now, waitedMs);
   const standings = charges.map(({ rule }, index) => standing(usages[index], rule.policy, now, 0));
-  return { allowed, retryAfterMs: 0, standings };
+  return { allowed, retryAfterMs: 0, standings, paidAt: now };
 }
 
 export function pay(usages: Usages, charges: readonly Charge[], now: number, waitedMs: number): void {

@@ -58,7 +58,11 @@ export class MemoryStore implements Store {
 
   set<State>(expiry: Expiry<State>, { space, key }: Cell, state: State | undefined, now: number): void {
     let states = this.statesOf<State>(space);
-    if (state === undefined) return void states?.delete(key);
+    if (state === undefined) {
+      // The sweep drops the empty table.
+      if (states?.delete(key) && states.size === 0) this.sweeper.expect(0, now);
+      return;
+    }
     if (!states) this.tables.set(space, { expiry, states: (states = new Map()) });
     states.set(key, state);
     this.sweeper.expect(expiry.expiresAt(state) - now, now);

@@ -1,3 +1,4 @@
+import { unspend } from './algorithms.js';
 import type { Patience } from './call-options.js';
 import { type Charge, neverFits, take, type Verdict } from './charges.js';
 import { StoreUnavailableError } from './errors.js';
@@ -33,8 +34,27 @@ export class PermitGate {
     });
   }
 
-  reconsider(space: string): void {
-    for (const [id, line] of this.lines) if (id.includes(space)) line.reconsider();
+  /** Gives back the permits of a call that was aborted between their grant and its start. Never rejects. */
+  async refund(charges: readonly Charge[], { paidAt }: Verdict, patience: Patience): Promise<void> {
+    if (paidAt === undefined) return;
+    try {
+      await this.store.update({
+        format: usageFormat,
+        cells: charges,
+        timeoutMs: patience.storeTimeoutMs,
+        apply: (usages) =>
+          charges.forEach(({ cost }, index) => (usages[index] = unspend(usages[index], cost, paidAt))),
+      });
+      this.lines.get(lineId(charges))?.reconsider();
+    } catch {
+      // The permits stay spent, which errs on the safe side.
+    }
+  }
+
+  /** Without a key, for every key. */
+  reconsider(space: string, key = ''): void {
+    const cell = space + key;
+    for (const [id, line] of this.lines) if (id.includes(cell)) line.reconsider();
   }
 
   private decide(
@@ -64,6 +84,7 @@ export class PermitGate {
         signal,
         reject,
         resolve: (verdict) => resolve((answer = verdict)),
+        onUnclaimed: (verdict) => void this.refund(charges, verdict, patience),
       });
     });
     return patience.maxWaitMs === 0 && answer ? answer : answered;

@@ -1,4 +1,5 @@
 import { type Charge, neverFits, pay, refusal, take, type Usages, type Verdict, waitsMs } from './charges.js';
+import { samePolicy } from './policy.js';
 import { usageFormat } from './usage-format.js';
 import { type Round, type Waiter, WaitingLine } from './waiting-line.js';
 
@@ -10,6 +11,10 @@ interface Forecast {
   /** The last waiter's turn. */
   at: number;
   madeAt: number;
+  /** What the last waiter asks for. */
+  request?: Charges;
+  /** The forecast with one waiter fewer. Kept while all ask for the same, since it then matters not who leaves. */
+  shorter?: Forecast;
 }
 
 interface PermitRound extends Round<Charges, Verdict> {
@@ -49,7 +54,7 @@ export class PermitLine extends WaitingLine<Charges, Verdict, PermitRound> {
   }
 
   protected override onLeft(): void {
-    this.forecast = undefined;
+    this.forecast = this.forecast?.shorter;
   }
 
   private decide(usages: Usages, now: number): PermitRound {
@@ -92,7 +97,7 @@ export class PermitLine extends WaitingLine<Charges, Verdict, PermitRound> {
   }
 
   private foresee(usages: Usages, now: number, round: PermitRound): Forecast {
-    let forecast = { usages: [...usages], at: now, madeAt: now };
+    let forecast: Forecast = { usages: [...usages], at: now, madeAt: now };
     for (const waiter of this.waiters) {
       if (!round.answers.has(waiter) && !this.undecided.has(waiter)) forecast = after(forecast, waiter, now);
     }
@@ -110,5 +115,13 @@ function after(forecast: Forecast, { request }: Waiter<Charges, Verdict>, now: n
   const start = Math.max(now, forecast.at);
   const at = start + Math.max(...waitsMs(usages, request, start));
   pay(usages, request, at, at - now);
-  return { usages, at, madeAt: forecast.madeAt };
+  const alike = !forecast.request || (forecast.shorter && sameCharges(forecast.request, request));
+  return { usages, at, madeAt: forecast.madeAt, request, shorter: alike ? forecast : undefined };
+}
+
+function sameCharges(some: Charges, others: Charges): boolean {
+  return some.every(({ cost, rule }, index) => {
+    const other = others[index];
+    return cost === other?.cost && samePolicy(rule.policy, other.rule.policy);
+  });
 }

@@ -172,15 +172,19 @@ export class RateLimitStrategy extends ComposableStep {
   /** Forgets one key's usage, on every instance. */
   async reset(key?: string | number): Promise<this> {
     await this.update(key, (usages) => void usages.fill(undefined));
-    this.gate.reconsider(this.space);
+    this.gate.reconsider(this.space, toKey(key ?? ''));
     return this;
   }
 
   protected async run<Result>(operation: () => Result, options: StepOptions): Promise<Awaited<Result>> {
     const { signal, key } = options;
+    const charges = this.charges(options);
     // Awaited even when it is no promise, or this call could start before a waiter who has just been admitted.
-    const verdict = await this.gate.acquire(this.charges(options), this.patience, signal);
-    signal?.throwIfAborted();
+    const verdict = await this.gate.acquire(charges, this.patience, signal);
+    if (signal?.aborted) {
+      void this.gate.refund(charges, verdict, this.patience);
+      throw signal.reason;
+    }
     if (verdict.allowed) return await operation();
 
     const refused = verdict.standings[0] as Standing;

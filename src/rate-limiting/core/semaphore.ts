@@ -8,8 +8,6 @@ import { lineIn } from './waiting-line.js';
 /** Never rejects: a slot that could not be handed back returns when its lease ends. */
 export type Release = () => Promise<void>;
 
-/** In memory a holder cannot die and leave the store behind, so its lease never ends. */
-const ENDLESS_LEASE_MS = 2 ** 50;
 const RELEASE_RETRY_MS = 1000;
 
 /** Every concurrency limit on one store passes here, so that a release wakes this process's waiters at once. */
@@ -26,7 +24,8 @@ export class Semaphore {
     const request = {
       ...wanted,
       id: uniqueId(),
-      leaseMs: this.store.shared ? wanted.leaseMs : ENDLESS_LEASE_MS,
+      // In memory a holder cannot die and leave the store behind, so its lease never ends.
+      leaseMs: this.store.shared ? wanted.leaseMs : Infinity,
     };
     try {
       const entered = await new Promise<boolean>((resolve, reject) => {
@@ -36,9 +35,9 @@ export class Semaphore {
       if (!entered) throw new ConcurrencyLimitExceededError(request.limit);
     } catch (error) {
       if (!(error instanceof StoreUnavailableError)) throw error;
-      if (patience.onStoreError === 'allow') return () => Promise.resolve();
       // The write may have landed although its answer did not.
       this.write(request, patience, () => false).catch(() => undefined);
+      if (patience.onStoreError === 'allow') return () => Promise.resolve();
       throw error;
     }
     return this.hold(request, patience);

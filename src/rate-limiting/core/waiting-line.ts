@@ -51,7 +51,7 @@ export function lineIn<Line>(
   return line;
 }
 
-/** The callers waiting for one key, in order of arrival. They reserve nothing, so leaving needs no refund. */
+/** The callers waiting for one key, in order of arrival. They reserve nothing while they wait. */
 export abstract class WaitingLine<Request, Answer, Outcome extends Round<Request, Answer>> {
   protected readonly waiters = new Set<Waiter<Request, Answer>>();
   /** Newcomers, and waiters whose time is up: the next round must answer or queue each. */
@@ -135,7 +135,7 @@ export abstract class WaitingLine<Request, Answer, Outcome extends Round<Request
   private abort(waiter: Waiter<Request, Answer>): void {
     const [first] = this.waiters;
     this.remove(waiter)?.reject(waiter.signal?.reason);
-    this.onLeft();
+    if (waiter.queued) this.onLeft();
     // Not at once: those behind it may share its signal, and must leave before anything is granted to them.
     if (waiter === first) queueMicrotask(() => this.wake());
   }

@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs';
+import { NestFactory } from '@nestjs/core';
 import { register } from 'prom-client';
-import { api, bounded, times } from '../support/api.ts';
+import { MetricsService, WeirModule } from '../../src/index.js';
+import { ADMIN_KEY, api, bounded, times } from '../support/api.ts';
 import { useBuses } from '../support/bus.ts';
 import { describeWithPostgres, query } from '../support/postgres.ts';
 import { eventually } from '../support/processes.ts';
@@ -81,6 +83,21 @@ describeWithPostgres('/metrics', () => {
     expect(await figures()).toMatchObject({
       'weir_messages_refused_total{sender="*",type="*",reason="unauthorized"}': 1,
     });
+  });
+
+  test("a host app has the statistics and the metrics' text, and keeps / and /metrics", async () => {
+    const { client } = await bus.subscribe();
+    const weir = WeirModule.forRoot({ databaseUrl: bus.databaseUrl, adminKey: ADMIN_KEY });
+    const app = await NestFactory.create({ module: class Host {}, imports: [weir] }, { logger: false });
+    await app.listen(0, '127.0.0.1');
+    try {
+      const http = api(await app.getUrl());
+      await http.get('/v1/statistics/subscriptions').expect(200);
+      for (const path of ['/', '/metrics']) await http.get(path).expect(404);
+      expect(await app.get(MetricsService).render()).toContain(`weir_queue_length{client="${client}"`);
+    } finally {
+      await app.close();
+    }
   });
 
   test('the manual names every metric, and no other', async () => {

@@ -12,7 +12,11 @@ export class WeirException extends HttpException {
   constructor(code: ProblemCode, detail: string, extras?: ProblemExtras, cause?: unknown) {
     const status = PROBLEM_STATUS[code];
     const problem = { title: STATUS_CODES[status] ?? code, status, code, detail, ...extras };
+    // A flood is refused thousands of times a second, and a stack trace would cost more than the rest of the answer.
+    const { stackTraceLimit } = Error;
+    if (status === 429) Error.stackTraceLimit = 0;
     super(problem, status, { cause });
+    Error.stackTraceLimit = stackTraceLimit;
     this.message = detail;
     this.code = code;
     this.problem = problem;

@@ -5,6 +5,9 @@ import { readEnvironment } from '../server/env-file.js';
 import { createLogger } from '../server/logger.js';
 import { createServer } from '../server/server.js';
 
+/** Past the grace that webhooks get, and inside the 30 s that orchestrators allow. */
+const LONGEST_STOP_MS = 25_000;
+
 export async function serve(): Promise<void> {
   const config = readConfig(readEnvironment());
   const logger = createLogger(config.logLevel);
@@ -40,6 +43,8 @@ export async function serve(): Promise<void> {
 
   await stopped;
   logger.info('Stopping');
+  // Node stops timing uploads out once it is closing, so a stalled one would hold the exit up for ever.
+  setTimeout(() => app.getHttpServer().closeAllConnections(), LONGEST_STOP_MS).unref();
   await app.close();
 }
 

@@ -6,7 +6,7 @@ import { parseQuery } from '../http/query.js';
 import { checkName, quote } from '../input/fields.js';
 import type { SubscriptionRef } from '../protocol/settings.js';
 import { type AdmittedRequest, ApiCall } from './api-call.js';
-import { Authenticator } from './authenticator.js';
+import { Authenticator, invalidKey } from './authenticator.js';
 import { type Access, type Caller, mayAccess } from './caller.js';
 import { FailedSignIns } from './failed-sign-ins.js';
 
@@ -60,7 +60,7 @@ export class AccessGuard implements CanActivate {
     const caller = await this.authenticator.verify(authorization);
     if (caller) return caller;
     await this.failedSignIns.count(context);
-    throw new WeirException('unauthorized', 'The key is not valid');
+    throw invalidKey();
   }
 }
 

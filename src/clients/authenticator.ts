@@ -1,6 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { Coalescer } from '../batching/coalescer.js';
 import { Database } from '../database/database.js';
+import { WeirException } from '../errors/weir.exception.js';
+import type { HttpRequest } from '../http/exchange.js';
 import { WEIR_OPTIONS, type WeirOptions } from '../options.js';
 import { ADMIN, type Caller, METRICS_READER } from './caller.js';
 import type { Client } from './client.entity.js';
@@ -8,6 +10,10 @@ import { CLIENT_KEY_PATTERN, hashKey, keyInHeader } from './keys.js';
 
 /** Half of the second within which a revoked key or a changed limit is promised to take effect everywhere. */
 const REMEMBER_MS = 500;
+
+export function invalidKey(): WeirException {
+  return new WeirException('unauthorized', 'The key is not valid');
+}
 
 @Injectable()
 export class Authenticator {
@@ -46,6 +52,11 @@ export class Authenticator {
       (CLIENT_KEY_PATTERN.test(key) ? await this.lookups.submit(hash) : undefined);
     if (caller) remembered.set(authorization, caller);
     return caller;
+  }
+
+  /** For a request that has waited: throws if its key was revoked meanwhile. */
+  async confirm({ headers: { authorization = '' } }: HttpRequest): Promise<void> {
+    if (!this.recall(authorization) && !(await this.verify(authorization))) throw invalidKey();
   }
 
   forget(): void {

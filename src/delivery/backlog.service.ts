@@ -84,7 +84,11 @@ export class BacklogService {
     );
     if (rows.length === 0) throw noSuchSubscription(ref);
     const found = rows.filter(({ id }) => id !== null);
-    return paging.cut(found, ({ position }) => position, found.filter(({ body }) => body !== null).length);
+    return paging.cut(
+      found,
+      ({ position }) => String(position),
+      found.filter(({ body }) => body !== null).length,
+    );
   }
 
   /** A page at a time, so that deliveries go on in between. */
@@ -103,7 +107,7 @@ export class BacklogService {
         page?.startedAt,
       );
       if (!page) throw noSuchSubscription(ref);
-      this.wakeUps.send(pathOf(ref));
+      if (page.count > 0) this.wakeUps.send(pathOf(ref));
       total += page.count;
     } while (page.next !== null && total !== chosen?.length);
     return total;

@@ -1,5 +1,6 @@
 import { Get, HttpCode, Post } from '@nestjs/common';
 import { type ApiCall, Call } from '../clients/api-call.js';
+import { Authenticator } from '../clients/authenticator.js';
 import { BusController, Endpoint } from '../clients/endpoint.decorator.js';
 import { rawRequest, rawResponse } from '../http/exchange.js';
 import { PAGE_QUERY, pageOptions } from '../http/query.js';
@@ -34,6 +35,7 @@ export class DeliveryController {
     private readonly delivery: DeliveryService,
     private readonly backlog: BacklogService,
     private readonly answers: AnswerBudget,
+    private readonly authenticator: Authenticator,
   ) {}
 
   @Post('pull')
@@ -45,6 +47,14 @@ export class DeliveryController {
     if (rawRequest(call.request).socket.destroyed) gone.abort();
     response.once('close', () => response.writableEnded || gone.abort());
     const { messages, leaseMs } = await this.delivery.pull(call.ref, call.json() as PullOptions, gone.signal);
+    if (messages.length === 0) return { messages: [] };
+    await this.authenticator.confirm(call.request).catch(async (error: unknown) => {
+      await this.delivery.release(
+        call.ref,
+        messages.map(({ receipt }) => receipt),
+      );
+      throw error;
+    });
     return { messages: this.outgoing(call, messages), leaseMs };
   }
 

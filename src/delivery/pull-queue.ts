@@ -162,6 +162,8 @@ export class PullQueue {
     for (const waiter of group) {
       const webhookRemoved = waiter.forWebhook && !outcome.webhook;
       if (shared >= outcome.taken && !webhookRemoved) break;
+      // That claim had no slots, which says nothing about the pulls behind it.
+      if (webhookRemoved) this.wake();
       const from = shared;
       shared += waiter.max;
       this.remove(waiter);

@@ -16,7 +16,7 @@ export function newLeaseId(): number {
   return randomInt(1, 2 ** 48);
 }
 
-export function receiptFor(lease: number, position: string): string {
+export function receiptFor(lease: number, position: string | number | bigint): string {
   return `${lease}.${position}`;
 }
 

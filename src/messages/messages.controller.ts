@@ -1,5 +1,6 @@
 import { HttpCode, Post, UseFilters, UseInterceptors } from '@nestjs/common';
 import { type ApiCall, Call } from '../clients/api-call.js';
+import { Authenticator } from '../clients/authenticator.js';
 import { BusController, Endpoint } from '../clients/endpoint.decorator.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { BatchResult, PublishResult } from '../protocol/messages.js';
@@ -16,19 +17,30 @@ const BATCH_JSON_BYTES = 4 * LIMITS.batchBytes;
 @UseFilters(RefusalFilter)
 @BusController('v1/messages/:type')
 export class MessagesController {
-  constructor(private readonly intake: MessageIntakeService) {}
+  constructor(
+    private readonly intake: MessageIntakeService,
+    private readonly authenticator: Authenticator,
+  ) {}
 
   @Post()
   @HttpCode(202)
   @Endpoint({ access: 'sender', query: PUBLISH_QUERY, maxBodyBytes: LIMITS.messageBytes })
   publish(@Call() call: ApiCall): Promise<PublishResult> {
-    return this.intake.publish(messageIn(call));
+    return this.ifStillSignedIn(call, () => this.intake.publish(messageIn(call)));
   }
 
   @Post('batch')
   @HttpCode(202)
   @Endpoint({ access: 'sender', maxBodyBytes: BATCH_JSON_BYTES })
   publishBatch(@Call() call: ApiCall): Promise<BatchResult> {
-    return this.intake.publishBatch(batchIn(call));
+    return this.ifStillSignedIn(call, () => this.intake.publishBatch(batchIn(call)));
+  }
+
+  /** A sender may have waited for its rate limit for longer than a revoked key may last. */
+  private ifStillSignedIn<Result>(
+    { caller, request }: ApiCall,
+    publish: () => Promise<Result>,
+  ): Promise<Result> {
+    return caller.rateLimit?.maxWaitMs ? this.authenticator.confirm(request).then(publish) : publish();
   }
 }

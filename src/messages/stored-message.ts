@@ -9,9 +9,9 @@ export interface Envelope {
   tags?: Tags;
 }
 
-/** pg gives a bigint as a string. */
+/** pg gives a bigint as a string, unless a host app has told it otherwise. */
 export interface MessageRow {
-  position: string;
+  position: string | number | bigint;
   id: string;
   published_at: string;
   envelope: string;

@@ -67,6 +67,9 @@ export const DEFAULT_SETTINGS = {
   paused: false,
 } satisfies SubscriptionSettings;
 
+/** What a `maxConcurrency` of null means while there is a webhook. */
+export const WEBHOOK_CONCURRENCY = 10;
+
 export interface SubscriptionRef {
   client: string;
   messageType: string;

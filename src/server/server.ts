@@ -10,6 +10,7 @@ import type { ServerConfig } from './config.js';
 import { ConsoleController } from './console.controller.js';
 import { HealthController } from './health.controller.js';
 import { createLogger, nestLogger } from './logger.js';
+import { refuseMalformed } from './malformed-requests.js';
 import { serveOpenApi } from './openapi/document.js';
 
 /** To upload one request. A long poll's wait comes after that. */
@@ -36,6 +37,7 @@ export async function createServer(config: ServerConfig): Promise<NestFastifyApp
     routerOptions: { maxParamLength: MAX_PARAM_LENGTH },
     return503OnClosing: false,
     skipMiddie: true,
+    clientErrorHandler: refuseMalformed,
     frameworkErrors: (error, _request, reply) => sendProblem(reply as FastifyReply, error),
   } as ConstructorParameters<typeof FastifyAdapter>[0]);
   const app = await NestFactory.create<NestFastifyApplication>(

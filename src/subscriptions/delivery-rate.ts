@@ -10,7 +10,7 @@ import { type Policy, toPolicy } from '../rate-limiting/core/policy.js';
 export interface RateLedger {
   usage: Usage | null;
   /** `all`: the claim used every permit there was. */
-  takes: { at: number; count: number; waitedMs: number; all: boolean }[];
+  takes: { at: number; count: number; waitedMs: number; all: boolean; setting: RateLimitSetting }[];
   /** The subscription's count of deliveries that `usage` and `takes` account for. */
   through: number;
 }
@@ -36,8 +36,10 @@ export class DeliveryRate {
     private readonly ledger: RateLedger,
   ) {
     this.policy = toPolicy(setting);
+    // Each under its own setting: a thousand taken under a high limit must not be a debt to a low one.
     this.usage = ledger.takes.reduce(
-      (usage: Usage | undefined, { at, count, waitedMs }) => spend(usage, this.policy, at, count, waitedMs),
+      (usage: Usage | undefined, take) =>
+        spend(usage, toPolicy(take.setting), take.at, take.count, take.waitedMs),
       ledger.usage ?? undefined,
     );
   }

@@ -8,7 +8,6 @@ import type { SubscriptionSettings, WebhookSetting } from '../protocol/settings.
 import type { Subscription } from './subscription.entity.js';
 import { isForbiddenAddress } from './webhook-address.js';
 
-const WEBHOOK_CONCURRENCY = 10;
 const WEBHOOK_TIMEOUT_MS = 30_000;
 
 export type SettingsChange = Partial<SubscriptionSettings>;
@@ -108,11 +107,10 @@ export function applyChange(
       'maxQueueLength has no effect while restrictQueueLength is false. Send restrictQueueLength too',
     );
   }
-  const { webhook, maxConcurrency } = settings;
+  const { webhook } = settings;
   if (!webhook) return { ...settings, webhook };
   return {
     ...settings,
-    maxConcurrency: maxConcurrency ?? WEBHOOK_CONCURRENCY,
     webhook: {
       url: webhook.url,
       secret: webhook.secret ?? knownSecret ?? `whsec_${randomBytes(32).toString('base64')}`,

@@ -1,4 +1,4 @@
-import type { BlockedBy, SubscriptionView } from '../protocol/settings.js';
+import { type BlockedBy, type SubscriptionView, WEBHOOK_CONCURRENCY } from '../protocol/settings.js';
 import { DeliveryRate } from './delivery-rate.js';
 import type { QueueStatus } from './sql/status.js';
 import type { Subscription } from './subscription.entity.js';
@@ -12,20 +12,23 @@ export function viewOf(
   showSecret = false,
 ): SubscriptionView {
   const { id: _id, webhook, ...settings } = subscription;
+  const maxConcurrency = settings.maxConcurrency ?? (webhook && WEBHOOK_CONCURRENCY);
   return {
     ...settings,
+    maxConcurrency,
     webhook: webhook && {
       url: webhook.url,
       timeoutMs: webhook.timeoutMs,
       ...(showSecret && { secret: webhook.secret }),
     },
     ...status.figures,
-    blockedBy: blockedBy(subscription, status),
+    blockedBy: blockedBy(subscription, maxConcurrency, status),
   };
 }
 
 function blockedBy(
-  { id, paused, maxConcurrency, rateLimit }: Subscription,
+  { id, paused, rateLimit }: Subscription,
+  maxConcurrency: number | null,
   status: QueueStatus,
 ): BlockedBy | null {
   const { now, ledger } = status;

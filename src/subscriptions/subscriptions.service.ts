@@ -140,7 +140,7 @@ async function deleteQueue(manager: EntityManager, ref: SubscriptionRef, force: 
     id,
     force,
   ]);
-  if (held === '0') return true;
+  if (Number(held) === 0) return true;
   throw new WeirException(
     'conflict',
     `The subscription ${quote(pathOf(ref))} still holds messages (${held}). Drain it, or delete it with force`,

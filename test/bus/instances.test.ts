@@ -137,6 +137,19 @@ describeWithPostgres('two instances', () => {
       expect(await queue.status()).toMatchObject({ queueLength: 1 });
     });
 
+    test.each([
+      ['skip a new subscription', (queue) => one.subscribe({}, { type: queue.type })],
+      ['store a repeat', (queue) => publishIn(undefined, queue, { idempotencyKey: queue.type })],
+    ])('an old snapshot cannot %s', async (_title, meanwhile) => {
+      const queue = await one.subscribe();
+      const stale = own.transaction('REPEATABLE READ', async (manager) => {
+        await manager.query('select 1');
+        await meanwhile(queue);
+        await publishIn(manager, queue, { idempotencyKey: queue.type });
+      });
+      await expect(stale).rejects.toMatchObject({ code: '40001' });
+    });
+
     test('held open, it costs senders of its types a 503, and nobody else anything', async () => {
       // More types than the pool has connections.
       const held = await Promise.all(times(15, () => one.subscribe()));

@@ -1,4 +1,5 @@
 import { guardConnector, guardLookup } from '../../src/delivery/webhooks/guarded-connector.js';
+import { shareLookups } from '../../src/delivery/webhooks/shared-lookups.js';
 import { verdictOn } from '../../src/delivery/webhooks/webhook-verdict.js';
 import { isForbiddenAddress } from '../../src/subscriptions/webhook-address.js';
 
@@ -32,6 +33,17 @@ test.each([
   const callback = jest.fn();
   guardLookup((_name, _options, answer) => answer(null, found))('example.test', {}, callback);
   expect(callback.mock.calls[0][0]).toEqual(error);
+});
+
+test('connections to one name share a lookup while it lasts', () => {
+  const answers = [];
+  const lookup = shareLookups((_name, _options, answer) => answers.push(answer));
+  const callback = jest.fn();
+  for (const name of ['a.test', 'a.test', 'b.test']) lookup(name, {}, callback);
+  answers[0](null, '192.0.2.1', 4);
+  expect([answers.length, callback.mock.calls.length]).toEqual([2, 2]);
+  lookup('a.test', {}, callback);
+  expect(answers).toHaveLength(3);
 });
 
 test('a forbidden address in the URL never reaches the connector', () => {

@@ -1,4 +1,6 @@
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { Webhook } from 'standardwebhooks';
 import { times } from '../support/api.ts';
 import { useBuses } from '../support/bus.ts';
@@ -155,6 +157,42 @@ describeWithPostgres('webhooks on two instances', () => {
     await queue.fill(20);
     await until({ acknowledged: 20, queueLength: 1 });
     await queue.patch({ paused: true });
+  });
+
+  test.concurrent('urgent messages that always fail starve no others', async () => {
+    const { queue, until } = await hook(({ body }) => (String(body) === 'good' ? 200 : 400), {
+      retryDelayMs: 1,
+      maxRetryDelayMs: 1,
+    });
+    await queue.fill(5, { priority: 1 });
+    await eventually(async () => (await queue.status()).failed > 5);
+    await queue.fill(3, { body: 'good' });
+    await until({ acknowledged: 3 });
+    await queue.patch({ paused: true });
+  });
+
+  test.concurrent("an old URL's late 410 does not pause the new one", async () => {
+    let answer;
+    const { queue, until, endpoint } = await hook(({ url }) =>
+      url.endsWith('new') ? 200 : new Promise((resolve) => (answer = resolve)),
+    );
+    await queue.publish();
+    await eventually(() => answer);
+    await queue.patch({ webhook: { url: `${endpoint.url}?new` } });
+    answer(410);
+    await until({ acknowledged: 1, paused: false });
+  });
+
+  test.concurrent('the timeout covers connecting', async () => {
+    const silent = createServer((socket) => socket.on('error', () => {}).resume()).listen(0, '127.0.0.1');
+    await once(silent, 'listening');
+    const webhook = { url: `https://127.0.0.1:${silent.address().port}/`, timeoutMs: 100 };
+    const queue = await bus.subscribe({ maxAttempts: 1, webhook });
+    await queue.publish();
+    // Before undici's own 10 s.
+    await eventually(async () => (await queue.status()).deadLetters === 1, 9000).finally(() =>
+      silent.close(),
+    );
   });
 
   test.concurrent('a stuck endpoint and a closed port delay no other subscription', async () => {

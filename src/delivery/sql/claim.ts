@@ -56,7 +56,8 @@ declare
   answer_bytes bigint := 0;
   got record;
   base bigint;
-  fresh boolean;
+  -- A probe prefers a new message: those that the endpoint cannot digest must not pass for an outage.
+  fresh_only constant boolean := probing and state.cursors[:${PRIORITY_LANES}] <> intake.heads[:${PRIORITY_LANES}];
   ready_at bigint;
   inline boolean;
 begin
@@ -65,7 +66,7 @@ begin
 
   slots := case
     when sub.paused or state.suspended_until > now or (p_for_webhook and sub.webhook is null) then 0
-    else greatest(0, case when probing then 1 else coalesce(sub."maxConcurrency", 2147483647) end - state.in_flight)
+    else greatest(0, case when probing then 1 else weir.max_in_flight(sub) end - state.in_flight)
   end;
   -- An offer stays true as time passes, less whatever others have taken since it was worked out.
   permits := case
@@ -79,10 +80,8 @@ begin
 
   for l in 1..${PRIORITY_LANES} loop
     exit when taken = room;
-    fresh := state.cursors[l] < intake.heads[l];
 
-    -- A probe prefers a new message: one that the endpoint cannot digest must not pass for an outage.
-    if state.next_due[l] <= now and not (probing and fresh) then
+    if state.next_due[l] <= now and not fresh_only then
       with candidate as (
         select d.ctid as row_id, d.due_at, d.position, m.size, m.extra
         from weir.due d, lateral (
@@ -110,7 +109,7 @@ begin
       exit when taken = room or state.next_due[l] <= now;
     end if;
 
-    continue when not fresh;
+    continue when state.cursors[l] = intake.heads[l];
     base := l * ${LANE_SPAN};
     select count(*) filter (where fits) as count, coalesce(bool_and(fits), true) as all_fit,
       coalesce(sum(size) filter (where fits), 0) as bytes, coalesce(sum(extra) filter (where fits), 0) as extra,
@@ -149,7 +148,8 @@ begin
         state.rate_takes := jsonb_path_query_array(state.rate_takes, '$[*] ? (@.through > $through)', p_offer);
       end if;
       state.rate_takes := state.rate_takes || jsonb_build_object(
-        'at', now, 'count', taken, 'through', state.delivered, 'waitedMs', p_offer->'waitedMs', 'all', taken = permits);
+        'at', now, 'count', taken, 'through', state.delivered, 'waitedMs', p_offer->'waitedMs', 'all', taken = permits,
+        'setting', sub."rateLimit");
     end if;
   end if;
   if state is distinct from before then state.version := weir.save_delivery(state); end if;

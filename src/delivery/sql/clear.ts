@@ -2,6 +2,7 @@ import { INDEX_PLANS_ONLY } from '../../database/sql/planner.js';
 import { LANE_SPAN } from '../../subscriptions/sql/lanes.js';
 
 const PAGE_ROWS = 2000;
+const PAGE_BYTES = 16 * 1024 * 1024;
 
 export type ClearAction = 'purge-messages' | 'purge-dead-letters' | 'redrive';
 
@@ -14,12 +15,16 @@ export interface ClearOutcome {
 }
 
 const pageOf = (table: string, time: string): string => `
-    select count(*) as size, max(position) as last, bool_or(${time} <= started_at) as has_old,
-      coalesce(range_agg(int8range(position, position + 1))
-        filter (where ${time} <= started_at and (p_ids is null or id = any(p_ids))), '{}') as chosen
+    select count(*) = ${PAGE_ROWS} or max(running) >= ${PAGE_BYTES} as is_full, max(position) as last,
+      bool_or(is_old) as has_old,
+      coalesce(range_agg(int8range(position, position + 1)) filter (where wanted), '{}') as chosen
     into page from (
-      select position, id, ${time} from weir.${table} where subscription = sub.id and position > p_after
-      order by position limit ${PAGE_ROWS}) m;`;
+      select *, sum(wanted::integer * size) over (order by position rows unbounded preceding) as running
+      from (
+        select position, octet_length(body) as size, ${time} <= started_at as is_old,
+          ${time} <= started_at and (p_ids is null or id = any(p_ids)) as wanted
+        from weir.${table} where subscription = sub.id and position > p_after order by position limit ${PAGE_ROWS}) m
+    ) measured where running - wanted::integer * size < ${PAGE_BYTES};`;
 
 /** Purges or redrives one page of a queue. Lock: delivery. Returns null if there is no such subscription. */
 export const clearRoutine = `
@@ -30,7 +35,8 @@ declare
   sub constant weir.subscription := weir.open_queue(p_client, p_type);
   now constant bigint := weir.now_ms();
   started_at constant bigint := coalesce(p_started_at, now);
-  state weir.delivery_state := weir.read_delivery(sub.id);
+  before constant weir.delivery_state := weir.read_delivery(sub.id);
+  state weir.delivery_state := before;
   page record;
   chosen int8multirange;
   span int8range;
@@ -70,10 +76,10 @@ begin
   else
     state.removed := state.removed + count;
   end if;
-  perform weir.save_delivery(state);
+  if state is distinct from before then perform weir.save_delivery(state); end if;
 
   return json_build_object('count', count, 'startedAt', started_at, 'next', case
-    when page.size < ${PAGE_ROWS} then null
+    when page.is_full is not true then null
     -- A lane is in order of time, so the rest of it is new too.
     when p_action = 'purge-messages' and not page.has_old then (page.last / ${LANE_SPAN} + 1) * ${LANE_SPAN}
     else page.last

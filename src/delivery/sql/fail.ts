@@ -1,4 +1,6 @@
 const EXPIRE_AT_ONCE = 2000;
+/** Large messages that become dead letters take long to move. */
+const EXPIRE_FOR_MS = 250;
 
 /** The caller holds the delivery lock and saves the state that these return. */
 export const failRoutines = `
@@ -50,6 +52,7 @@ begin
     if found then
       state := weir.fail_attempt(sub, state, p_now, lease.positions, lease.attempt, 0, 'The lease expired');
       state.next_expiry := lease.expires_at;
+      exit when weir.now_ms() - p_now > ${EXPIRE_FOR_MS};
     else
       state.next_expiry := (
         select expires_at from weir.lease where subscription = sub.id and expires_at > p_now

@@ -6,7 +6,8 @@ const MAX_PROBE_PAUSE_MS = 30_000;
 const MIN_PROBE_PAUSE_MS = 100;
 const DRAIN_WINDOW_MS = 10_000;
 
-export type Verdict =
+/** `url` is the webhook whose answer it is. */
+export type Verdict = { url?: string } & (
   | { action: 'ack' }
   | { action: 'release' }
   | { action: 'extend'; ms: number | undefined }
@@ -16,7 +17,8 @@ export type Verdict =
   /** The endpoint asked for time: a release that suspends the subscription for `ms`. */
   | { action: 'defer'; ms: number; reason: string }
   /** The endpoint is gone: a release that pauses the subscription. */
-  | { action: 'pause'; reason: string };
+  | { action: 'pause'; reason: string }
+);
 
 /** `positions` is an int8multirange. */
 export type SettleOrder = Verdict & { lease: number; positions: string };
@@ -69,7 +71,7 @@ declare
   now constant bigint := weir.now_ms();
   state weir.delivery_state := weir.read_delivery(sub.id);
   was_full constant boolean :=
-    coalesce(state.in_flight >= sub."maxConcurrency", false) or state.endpoint_failures >= ${FAILURES_BEFORE_PROBING};
+    state.in_flight >= weir.max_in_flight(sub) or state.endpoint_failures >= ${FAILURES_BEFORE_PROBING};
   wake boolean := false;
   changed boolean := false;
   o record;
@@ -83,7 +85,9 @@ declare
 begin
   if sub.id is null then return null; end if;
   for o in
-    select * from json_to_recordset(p_orders) as (lease bigint, positions int8multirange, action text, ms bigint, reason text)
+    -- What an endpoint said counts against the subscription only while it is still the subscription's endpoint.
+    select *, url = sub.webhook->>'url' as current from json_to_recordset(p_orders)
+      as (lease bigint, positions int8multirange, action text, ms bigint, reason text, url text)
   loop
     order_held := '{}';
     for leased in select ctid, * from weir.lease where id = o.lease loop
@@ -115,14 +119,14 @@ begin
         state.next_expiry := least(state.next_expiry, expires);
       elsif o.action in ('nack', 'fail') then
         state := weir.fail_attempt(sub, state, now, part, leased.attempt, o.ms, o.reason);
-        if o.action = 'fail' then state := weir.note_endpoint_failure(sub, state, now, leased.attempt, count); end if;
+        if o.action = 'fail' and o.current then state := weir.note_endpoint_failure(sub, state, now, leased.attempt, count); end if;
         wake := true;
       else
         state := weir.schedule(state, part, leased.attempt - 1, now, 0);
         state.in_flight := state.in_flight - count;
         state.last_error := coalesce(o.reason, state.last_error);
-        if o.action = 'defer' then state.suspended_until := greatest(state.suspended_until, now + o.ms); end if;
-        if o.action = 'pause' then update weir.subscription set paused = true where id = sub.id; end if;
+        if o.action = 'defer' and o.current then state.suspended_until := greatest(state.suspended_until, now + o.ms); end if;
+        if o.action = 'pause' and o.current then update weir.subscription set paused = true where id = sub.id; end if;
         wake := true;
       end if;
     end loop;

@@ -6,6 +6,7 @@ import type { WebhookSetting } from '../../protocol/settings.js';
 import type { LeasedMessage } from '../pull-queue.js';
 import type { Verdict } from '../sql/settle.js';
 import { guardConnector, guardLookup } from './guarded-connector.js';
+import { shareLookups } from './shared-lookups.js';
 import { webhookHeaders } from './webhook-request.js';
 import { verdictOn } from './webhook-verdict.js';
 
@@ -14,7 +15,7 @@ const RESPONSE_BYTES = 16 * 1024;
 /** Pools connections by origin, with no cap: a subscription's `maxConcurrency` is the only queue. */
 export class WebhookSender {
   private readonly agent = new Agent({
-    connect: guardConnector(buildConnector({ lookup: guardLookup(lookup as LookupFunction) })),
+    connect: guardConnector(buildConnector({ lookup: guardLookup(shareLookups(lookup as LookupFunction)) })),
     headersTimeout: 0,
     bodyTimeout: 0,
   });
@@ -26,6 +27,7 @@ export class WebhookSender {
     cancel: AbortController,
   ): Promise<Verdict> {
     const { signal } = cancel;
+    if (signal.aborted) return signal.reason as Verdict;
     const { origin, pathname, search } = new URL(webhook.url);
     const timeOut = (): void =>
       cancel.abort({
@@ -34,7 +36,7 @@ export class WebhookSender {
       } satisfies Verdict);
     const timer = setTimeout(timeOut, webhook.timeoutMs);
     try {
-      const { statusCode, headers, body } = await this.agent.request({
+      const answer = this.agent.request({
         origin,
         path: pathname + search,
         method: 'POST',
@@ -42,6 +44,9 @@ export class WebhookSender {
         body: message.body,
         signal,
       });
+      // undici notices an abort only once it has connected.
+      const aborted = new Promise<never>((_resolve, reject) => (signal.onabort = reject));
+      const { statusCode, headers, body } = await Promise.race([answer, aborted]);
       // The status is the answer. The body is read only so that the connection can be used again.
       const drained = body.dump({ limit: RESPONSE_BYTES }).catch(() => {});
       void drained.finally(() => clearTimeout(timer));

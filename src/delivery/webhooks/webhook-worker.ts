@@ -106,7 +106,7 @@ export class WebhookWorker {
     if (startedAt + 2 * renewalMs > leaseEndsAt) {
       const extended = await settle({ action: 'extend', ms: leaseMs }).catch(reportUnexpected);
       leaseEndsAt = startedAt + leaseMs;
-      if (!extended?.settled || performance.now() + renewalMs > leaseEndsAt) return;
+      if (!extended?.settled || performance.now() + renewalMs > leaseEndsAt) cancel.abort(RELEASE);
     }
     // Once the lease is lost the slot is someone else's, so the request must not go on beside theirs.
     const renewal = setInterval(() => {
@@ -123,7 +123,7 @@ export class WebhookWorker {
 
     for (;;) {
       try {
-        await settle(verdict);
+        await settle({ ...verdict, url: webhook.url });
         return;
       } catch (error) {
         reportUnexpected(error);

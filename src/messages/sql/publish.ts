@@ -34,6 +34,8 @@ declare
   first integer;
   last integer := 0;
   incoming integer;
+  keyed integer;
+  inserted integer;
   known weir.idempotency;
   repeats json[];
   full_queues integer[];
@@ -82,6 +84,7 @@ begin
     first := last + 1;
     last := last + p_sizes[request];
     incoming := 0;
+    keyed := 0;
     repeats := null;
     for i in first..last loop
       if p_keys[i] is not null then
@@ -94,6 +97,7 @@ begin
           repeats := repeats || json_build_object('index', i - first, 'id', known.message_id, 'dropped', known.dropped);
           continue;
         end if;
+        keyed := keyed + 1;
       end if;
       request_of[i] := request;
       incoming := incoming + 1;
@@ -130,10 +134,14 @@ begin
       for q in 1..queues loop
         if not missed[q][request] then lengths[q] := lengths[q] + incoming; end if;
       end loop;
-      if p_keys is not null then
+      if keyed > 0 then
         insert into weir.idempotency (key, fingerprint, message_id, accepted_at, dropped)
         select p_keys[i], p_fingerprints[i], p_ids[i], now, missed_by from generate_series(first, last) i
-        where p_keys[i] is not null and request_of[i] is not null;
+        where p_keys[i] is not null and request_of[i] is not null
+        -- Under an old snapshot this makes a lost race a serialization failure, which callers know to retry.
+        on conflict do nothing;
+        get diagnostics inserted = row_count;
+        if inserted < keyed then raise unique_violation; end if;
       end if;
     end if;
     if repeats is not null or missed_by is not null then

@@ -1,6 +1,6 @@
 import { INDEX_PLANS_ONLY } from '../../database/sql/planner.js';
 
-const DISCARD_ROWS = 10_000;
+const DISCARD_ROWS = 500;
 
 const discardFrom = (table: string): string => `
   delete from weir.${table} where ctid = any(array(
@@ -12,6 +12,10 @@ const discardFrom = (table: string): string => `
 export const lifecycleRoutines = `
 create or replace function weir.create_queue(p_subscription integer) returns void language plpgsql as $$
 begin
+  -- A publisher whose snapshot lacks the new subscription must fail, not skip it. It writes to the oldest one.
+  perform weir.save_intake(weir.read_intake(min(other.id)))
+  from weir.subscription own join weir.subscription other using ("messageType")
+  where own.id = p_subscription and other.id < own.id having count(*) > 0;
   insert into weir.intake_state (subscription) values (p_subscription);
   insert into weir.delivery_state (subscription) values (p_subscription);
 end $$;
@@ -51,8 +55,7 @@ begin
   delete from weir.subscription where id = p_subscription;
   delete from weir.intake_state where subscription = p_subscription;
   delete from weir.delivery_state where subscription = p_subscription;
-  -- A long queue would hold the type's intake lock for too long, so the sweeper may have to finish it.
-  insert into weir.deleted_subscription values (p_subscription);
-  perform weir.discard(p_subscription);
+  -- Deleting a long queue would hold the type's intake lock for too long, so the sweeper does it.
+  if length > 0 then insert into weir.deleted_subscription values (p_subscription); end if;
   return 0;
 end $$;`;

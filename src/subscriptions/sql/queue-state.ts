@@ -1,3 +1,4 @@
+import { WEBHOOK_CONCURRENCY } from '../../protocol/settings.js';
 import { LANE_SPAN, PRIORITY_LANES } from './lanes.js';
 
 const LOCK_WAIT_MS = 2000;
@@ -56,6 +57,10 @@ begin
   if not weir.lock_intake(p_type, ${LOCK_WAIT_MS}) then raise lock_not_available; end if;
   return (weir.open_queue(p_client, p_type)).id;
 end $$;
+
+create or replace function weir.max_in_flight(sub weir.subscription) returns integer language sql immutable as $$
+  select coalesce(sub."maxConcurrency", case when sub.webhook is null then ${2 ** 31 - 1} else ${WEBHOOK_CONCURRENCY} end)
+$$;
 
 -- Makes messages deliverable at p_due_at, spread at random over the p_spread_ms after it.
 create or replace function weir.schedule(

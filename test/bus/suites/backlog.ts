@@ -56,6 +56,14 @@ export const backlogSuite = (bus) =>
       expect(await queue.status()).toMatchObject({ queueLength: 0, oldestAgeMs: null });
     });
 
+    test('large dead letters are redriven and purged whole, a few at a time', async () => {
+      const queue = await bus.subscribe({ maxAttempts: 1 });
+      for (let n = 0; n < 18; n++) await queue.publish('x'.repeat(1024 * 1024));
+      for (let n = 0; n < 3; n++) await queue.nack(await queue.pull({ max: 6 }));
+      expect(await queue.redrive()).toEqual({ moved: 18 });
+      expect(await queue.purge()).toEqual({ purged: 18 });
+    });
+
     test('a claim steps over messages that were purged by id', async () => {
       const queue = await bus.subscribe();
       const ids = await queue.fill(5);
@@ -75,7 +83,8 @@ export const backlogSuite = (bus) =>
          from weir.subscription s where client = $1 and (select count(*) from expired) > 0`,
         [queue.client],
       );
-      expect(state).toMatchObject({ failed: 2000, in_flight: 3000, next_expiry: 1 });
+      expect([1000, 2000]).toContain(state.failed);
+      expect(state).toMatchObject({ in_flight: 5000 - state.failed, next_expiry: 1 });
       await bus.admin.delete(`${queue.path}?force=true`).expect(204);
     });
 

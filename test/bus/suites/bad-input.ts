@@ -1,3 +1,5 @@
+import { connect } from 'node:net';
+import { text } from 'node:stream/consumers';
 import { times } from '../../support/api.ts';
 
 const MIB = 1024 * 1024;
@@ -138,6 +140,14 @@ export const badInputSuite = (bus) =>
       ['a broken URL', () => bus.admin.post('/v1/messages/%E0%A4'), 'url', 400],
       ['an unknown route', () => bus.admin.get('/v1/nothing'), '/v1/nothing', 404],
     ])('%s', (_title, request, named, status) => expectRefusal(request(), named, status));
+
+    test('a URL that is not percent-encoded', async () => {
+      const socket = connect(new URL(bus.url).port, '127.0.0.1');
+      socket.write(`POST ${queue.publishPath}?tag.city=Москва HTTP/1.1\r\nHost: weir\r\n\r\n`);
+      expect(await text(socket)).toMatch(
+        /^HTTP\/1.1 400 .*problem\+json.*"invalid_request".*percent-encoded/s,
+      );
+    });
 
     test('but JSON with a byte-order mark is fine', async () => {
       const { path } = await bus.subscribe();

@@ -1,5 +1,6 @@
 import supertest from 'supertest';
 import { times, uniqueName } from '../../support/api.ts';
+import { sleep } from '../../support/processes.ts';
 
 export const clientsSuite = (bus) =>
   describe('clients and keys', () => {
@@ -28,6 +29,22 @@ export const clientsSuite = (bus) =>
       await bus.admin.delete(`${path}/keys/${keyId}`).expect(204);
       await http.post(queue.publishPath).expect(401);
       await bus.admin.delete(`${path}/keys/${keyId}`).expect(404);
+    });
+
+    test('a revoked key gets nothing from a pull or a publish that was already waiting', async () => {
+      const rateLimit = { limit: 1, intervalMs: 2000, maxWaitMs: 10_000 };
+      const { http, name, path, keyId } = await bus.createClient({ canSend: ['*'], rateLimit });
+      const [own, other] = [await bus.subscribe({}, { client: name }), await bus.subscribe()];
+      await other.via(http).publish().expect(202);
+      const waiting = Promise.all([
+        http.post(`${own.path}/pull`).send({ waitMs: 20_000 }),
+        other.via(http).publish(),
+      ]);
+      await sleep(100);
+      await bus.admin.delete(`${path}/keys/${keyId}`).expect(204);
+      await own.publish();
+      expect((await waiting).map(({ status }) => status)).toEqual([401, 401]);
+      expect(await own.pull()).toMatchObject([{ attempt: 1 }]);
     });
 
     test("a key cannot be revoked through another client's path", async () => {

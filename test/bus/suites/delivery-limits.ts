@@ -55,6 +55,25 @@ export const deliveryLimitsSuite = (bus) =>
       expect(await pullUnblockedBy(queue, () => queue.patch({ rateLimit: null }))).toHaveLength(10);
     });
 
+    test('what was taken under a high rate is no debt to a low one', async () => {
+      const queue = await bus.subscribe({ rateLimit: { algorithm: 'token-bucket', limit: 5000 } });
+      await queue.fill(1000);
+      await queue.ack(await queue.pull({ max: 1000 }));
+      await queue.patch({ rateLimit: { algorithm: 'token-bucket', limit: 2 } });
+      await queue.publish();
+      expect(await queue.pull({ waitMs: 10_000 })).not.toEqual([]);
+    });
+
+    test("a webhook's removal lifts its concurrency, and wakes those who pull", async () => {
+      const queue = await bus.subscribe({ paused: true, webhook: { url: 'http://127.0.0.1:1/' } });
+      await queue.fill(3);
+      await sleep(100);
+      expect(await pullUnblockedBy(queue, () => queue.patch({ paused: false, webhook: null }))).toHaveLength(
+        3,
+      );
+      expect(await queue.status()).toMatchObject({ maxConcurrency: null });
+    });
+
     test('a throttled queue drains with no new traffic, each message on attempt 1', async () => {
       const queue = await bus.subscribe({ rateLimit: { limit: 2, intervalMs: 300 } });
       await queue.fill(10);

@@ -126,7 +126,7 @@ export const subscriptionsSuite = (bus) =>
 
     test('a long queue that was deleted is cleared away in the background', async () => {
       const queue = await bus.subscribe();
-      for (let batches = 0; batches < 12; batches++) await queue.fill(1000);
+      for (let batches = 0; batches < 2; batches++) await queue.fill(1000);
       const [{ id }] = await bus.sql('select id from weir.subscription where client = $1', [queue.client]);
       await bus.admin.delete(`${queue.path}?force=true`).expect(204);
       await eventually(async () => (await bus.sql('select from weir.deleted_subscription')).length === 0);

@@ -133,6 +133,12 @@ CREATE TABLE weir.queue_sample (
     failed bigint NOT NULL,
     subscription integer NOT NULL
 );
+CREATE TABLE weir.rate_limits (
+    key text NOT NULL COLLATE pg_catalog."C",
+    state text NOT NULL COLLATE pg_catalog."C",
+    expires_at bigint NOT NULL
+)
+WITH (fillfactor='70');
 CREATE TABLE weir.sampler (
     sampled_at bigint NOT NULL,
     tidied_at bigint NOT NULL
@@ -171,43 +177,44 @@ CREATE SEQUENCE weir.subscription_id_seq
 ALTER SEQUENCE weir.subscription_id_seq OWNED BY weir.subscription.id;
 ALTER TABLE ONLY weir.migrations ALTER COLUMN id SET DEFAULT nextval('weir.migrations_id_seq'::regclass);
 ALTER TABLE ONLY weir.subscription ALTER COLUMN id SET DEFAULT nextval('weir.subscription_id_seq'::regclass);
-INSERT INTO weir.client (name, "canSend", "rateLimit", "createdAt") VALUES ('shop', '{Заказ}', '{"limit": 1000}', '2027-01-02 08:06:59.393137+00');
-INSERT INTO weir.client (name, "canSend", "rateLimit", "createdAt") VALUES ('billing', '{}', NULL, '2027-01-02 08:06:59.45649+00');
-INSERT INTO weir.client (name, "canSend", "rateLimit", "createdAt") VALUES ('archive', '{}', NULL, '2027-01-02 08:06:59.493636+00');
-INSERT INTO weir.client_key (id, client, hash, "createdAt") VALUES ('0073d4a8-c4b8-4b5c-90b0-51006b814a63', 'shop', '115cd053592fcdb70debacedcf42aaaa2a9880556c25cffb82d491188c0683a8', '2027-01-02 08:06:59.444987+00');
-INSERT INTO weir.dead_letter ("position", published_at, id, subscription, envelope, body, died_at, attempts, reason) VALUES (1000000000000001, 1798877219518, '62373f68-9c4d-47ac-9f87-3113d1b1ad0b', 1, '{"sender":"admin","contentType":"text/plain"}', '\x64656164', 1798877219562, 2, 'it failed');
-INSERT INTO weir.delivery_state (subscription, version, removed, in_flight, dead, delivered, acknowledged, failed, cursors, next_due, next_expiry, suspended_until, endpoint_failures, drain_since, drain_count, rate_usage, rate_through, rate_takes, last_error) VALUES (1, 6, 0, 1, 1, 4, 0, 3, '{0,0,0,0,0,0,0,0,0,3,0,0,0,0,0,0,0,0,0,0}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1798877219580}', 1798963619578, 0, 0, 0, 0, '{"at": 1798877219558, "owed": 1000, "count": 2, "policy": {"burst": 100, "limit": 100, "algorithm": "token-bucket", "intervalMs": 1000}, "startedAt": 1798877219537}', 2, '[{"at": 1798877219578, "all": false, "count": 2, "through": 4, "waitedMs": 0}]', 'The receiver reported a failure');
-INSERT INTO weir.delivery_state (subscription, version, removed, in_flight, dead, delivered, acknowledged, failed, cursors, next_due, next_expiry, suspended_until, endpoint_failures, drain_since, drain_count, rate_usage, rate_through, rate_takes, last_error) VALUES (2, 1, 0, 0, 0, 0, 0, 0, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,1}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1798963619585}', NULL, 0, 0, 0, 0, NULL, 0, '[]', NULL);
-INSERT INTO weir.due ("position", due_at, subscription, lane, attempts) VALUES (1000000000000003, 1798877219580, 1, 10, 1);
-INSERT INTO weir.due ("position", due_at, subscription, lane, attempts) VALUES (2000000000000001, 1798963619585, 2, 10, 0);
-INSERT INTO weir.due ("position", due_at, subscription, lane, attempts) VALUES (2000000000000001, 1798963619585, 1, 10, 0);
-INSERT INTO weir.idempotency (key, fingerprint, message_id, accepted_at, dropped) VALUES ('9cbcc58c-d702-1bea-cc2c-3abeab360ecd', '59c3fa20-2de2-c1f8-4fcd-9b63c5557c7e', '88fb2be8-848c-4454-ab23-ca3ed99de3ef', 1798877219595, NULL);
-INSERT INTO weir.intake_state (subscription, version, entered, rejected, dropped, last_entered_at, heads) VALUES (2, 4, 7, 0, 0, 1798877219595, '{1,0,0,0,0,0,0,0,0,5,0,0,0,0,0,0,0,0,0,1}');
-INSERT INTO weir.intake_state (subscription, version, entered, rejected, dropped, last_entered_at, heads) VALUES (1, 4, 7, 0, 0, 1798877219595, '{1,0,0,0,0,0,0,0,0,5,0,0,0,0,0,0,0,0,0,1}');
-INSERT INTO weir.lease (id, expires_at, subscription, attempt, positions) VALUES (110141641474538, 1798963619578, 1, 1, '{[1000000000000002,1000000000000003)}');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000001, 1798877219518, '62373f68-9c4d-47ac-9f87-3113d1b1ad0b', 2, '{"sender":"admin","contentType":"text/plain"}', '\x64656164');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000002, 1798877219570, '21c5c1ce-7ac1-4145-87ab-e3bfedd58e2c', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x6c6561736564');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000003, 1798877219570, 'd0a5e201-6309-4b41-a8f0-976fb3f86e17', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x72657472696564');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000002, 1798877219570, '21c5c1ce-7ac1-4145-87ab-e3bfedd58e2c', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x6c6561736564');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000003, 1798877219570, 'd0a5e201-6309-4b41-a8f0-976fb3f86e17', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x72657472696564');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (2000000000000001, 1798877219585, '928e315a-209c-4ca4-952b-b94b31b78c6c', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x64656c61796564');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (100000000000001, 1798877219585, 'e7f68611-61ed-4f9f-aa2f-c36ef660e39c', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f202122232425262728292a2b2c2d2e2f303132333435363738393a3b3c3d3e3f404142434445464748494a4b4c4d4e4f505152535455565758595a5b5c5d5e5f606162636465666768696a6b6c6d6e6f707172737475767778797a7b7c7d7e7f808182838485868788898a8b8c8d8e8f909192939495969798999a9b9c9d9e9fa0a1a2a3a4a5a6a7a8a9aaabacadaeafb0b1b2b3b4b5b6b7b8b9babbbcbdbebfc0c1c2c3c4c5c6c7c8c9cacbcccdcecfd0d1d2d3d4d5d6d7d8d9dadbdcdddedfe0e1e2e3e4e5e6e7e8e9eaebecedeeeff0f1f2f3f4f5f6f7f8f9fafbfcfdfeff');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000004, 1798877219585, 'fa1af236-645d-4cae-aa36-b054d15d1e6b', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (2000000000000001, 1798877219585, '928e315a-209c-4ca4-952b-b94b31b78c6c', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x64656c61796564');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (100000000000001, 1798877219585, 'e7f68611-61ed-4f9f-aa2f-c36ef660e39c', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f202122232425262728292a2b2c2d2e2f303132333435363738393a3b3c3d3e3f404142434445464748494a4b4c4d4e4f505152535455565758595a5b5c5d5e5f606162636465666768696a6b6c6d6e6f707172737475767778797a7b7c7d7e7f808182838485868788898a8b8c8d8e8f909192939495969798999a9b9c9d9e9fa0a1a2a3a4a5a6a7a8a9aaabacadaeafb0b1b2b3b4b5b6b7b8b9babbbcbdbebfc0c1c2c3c4c5c6c7c8c9cacbcccdcecfd0d1d2d3d4d5d6d7d8d9dadbdcdddedfe0e1e2e3e4e5e6e7e8e9eaebecedeeeff0f1f2f3f4f5f6f7f8f9fafbfcfdfeff');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000004, 1798877219585, 'fa1af236-645d-4cae-aa36-b054d15d1e6b', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000005, 1798877219595, '88fb2be8-848c-4454-ab23-ca3ed99de3ef', 2, '{"sender":"shop","contentType":"text/plain","tags":{"регион":"\"юг\"\\"}}', '\x6b65796564');
-INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000005, 1798877219595, '88fb2be8-848c-4454-ab23-ca3ed99de3ef', 1, '{"sender":"shop","contentType":"text/plain","tags":{"регион":"\"юг\"\\"}}', '\x6b65796564');
+INSERT INTO weir.client (name, "canSend", "rateLimit", "createdAt") VALUES ('shop', '{Заказ}', '{"limit": 1000}', '2027-01-02 08:52:03.156932+00');
+INSERT INTO weir.client (name, "canSend", "rateLimit", "createdAt") VALUES ('billing', '{}', NULL, '2027-01-02 08:52:03.206148+00');
+INSERT INTO weir.client (name, "canSend", "rateLimit", "createdAt") VALUES ('archive', '{}', NULL, '2027-01-02 08:52:03.234966+00');
+INSERT INTO weir.client_key (id, client, hash, "createdAt") VALUES ('e94a8f12-68a0-4606-b4e6-cffbe568ac12', 'shop', '9ae0b20dedcda19c500d5938a1c564ea54f86b99225ca95ec1112261d04881b1', '2027-01-02 08:52:03.190924+00');
+INSERT INTO weir.dead_letter ("position", published_at, id, subscription, envelope, body, died_at, attempts, reason) VALUES (1000000000000001, 1798879923259, 'e541543b-0cec-40d7-b736-37f0fa02ef72', 1, '{"sender":"admin","contentType":"text/plain"}', '\x64656164', 1798879923299, 2, 'it failed');
+INSERT INTO weir.delivery_state (subscription, version, removed, in_flight, dead, delivered, acknowledged, failed, cursors, next_due, next_expiry, suspended_until, endpoint_failures, drain_since, drain_count, rate_usage, rate_through, rate_takes, last_error) VALUES (1, 6, 0, 1, 1, 4, 0, 3, '{0,0,0,0,0,0,0,0,0,3,0,0,0,0,0,0,0,0,0,0}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1798879923316}', 1798966323312, 0, 0, 0, 0, '{"at": 1798879923293, "owed": 1000, "count": 2, "policy": {"burst": 100, "limit": 100, "algorithm": "token-bucket", "intervalMs": 1000}, "startedAt": 1798879923280}', 2, '[{"at": 1798879923312, "all": false, "count": 2, "setting": {"limit": 100, "algorithm": "token-bucket"}, "through": 4, "waitedMs": 0}]', 'The receiver reported a failure');
+INSERT INTO weir.delivery_state (subscription, version, removed, in_flight, dead, delivered, acknowledged, failed, cursors, next_due, next_expiry, suspended_until, endpoint_failures, drain_since, drain_count, rate_usage, rate_through, rate_takes, last_error) VALUES (2, 1, 0, 0, 0, 0, 0, 0, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,1}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1798966323321}', NULL, 0, 0, 0, 0, NULL, 0, '[]', NULL);
+INSERT INTO weir.due ("position", due_at, subscription, lane, attempts) VALUES (1000000000000003, 1798879923316, 1, 10, 1);
+INSERT INTO weir.due ("position", due_at, subscription, lane, attempts) VALUES (2000000000000001, 1798966323321, 2, 10, 0);
+INSERT INTO weir.due ("position", due_at, subscription, lane, attempts) VALUES (2000000000000001, 1798966323321, 1, 10, 0);
+INSERT INTO weir.idempotency (key, fingerprint, message_id, accepted_at, dropped) VALUES ('9cbcc58c-d702-1bea-cc2c-3abeab360ecd', '59c3fa20-2de2-c1f8-4fcd-9b63c5557c7e', 'a1101490-4a22-4a86-b325-3866ff01a9f3', 1798879923347, NULL);
+INSERT INTO weir.intake_state (subscription, version, entered, rejected, dropped, last_entered_at, heads) VALUES (2, 4, 7, 0, 0, 1798879923347, '{1,0,0,0,0,0,0,0,0,5,0,0,0,0,0,0,0,0,0,1}');
+INSERT INTO weir.intake_state (subscription, version, entered, rejected, dropped, last_entered_at, heads) VALUES (1, 5, 7, 0, 0, 1798879923347, '{1,0,0,0,0,0,0,0,0,5,0,0,0,0,0,0,0,0,0,1}');
+INSERT INTO weir.lease (id, expires_at, subscription, attempt, positions) VALUES (59378517852502, 1798966323312, 1, 1, '{[1000000000000002,1000000000000003)}');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000001, 1798879923259, 'e541543b-0cec-40d7-b736-37f0fa02ef72', 2, '{"sender":"admin","contentType":"text/plain"}', '\x64656164');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000002, 1798879923303, 'c1ffc646-ed11-4fbb-b2a5-18fab35b376d', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x6c6561736564');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000003, 1798879923303, '1aea7393-0871-4c43-877d-81bd37c1cc9b', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x72657472696564');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000002, 1798879923303, 'c1ffc646-ed11-4fbb-b2a5-18fab35b376d', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x6c6561736564');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000003, 1798879923303, '1aea7393-0871-4c43-877d-81bd37c1cc9b', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x72657472696564');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (2000000000000001, 1798879923321, 'd6716fcd-295b-4dd2-ac3a-fceb7f99c7e3', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x64656c61796564');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (100000000000001, 1798879923321, '63a1c054-37a3-452e-8f95-7b092fcf4d20', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f202122232425262728292a2b2c2d2e2f303132333435363738393a3b3c3d3e3f404142434445464748494a4b4c4d4e4f505152535455565758595a5b5c5d5e5f606162636465666768696a6b6c6d6e6f707172737475767778797a7b7c7d7e7f808182838485868788898a8b8c8d8e8f909192939495969798999a9b9c9d9e9fa0a1a2a3a4a5a6a7a8a9aaabacadaeafb0b1b2b3b4b5b6b7b8b9babbbcbdbebfc0c1c2c3c4c5c6c7c8c9cacbcccdcecfd0d1d2d3d4d5d6d7d8d9dadbdcdddedfe0e1e2e3e4e5e6e7e8e9eaebecedeeeff0f1f2f3f4f5f6f7f8f9fafbfcfdfeff');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000004, 1798879923321, '4d7a3617-ef00-4001-86e5-f510f2d849c7', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (2000000000000001, 1798879923321, 'd6716fcd-295b-4dd2-ac3a-fceb7f99c7e3', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x64656c61796564');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (100000000000001, 1798879923321, '63a1c054-37a3-452e-8f95-7b092fcf4d20', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f202122232425262728292a2b2c2d2e2f303132333435363738393a3b3c3d3e3f404142434445464748494a4b4c4d4e4f505152535455565758595a5b5c5d5e5f606162636465666768696a6b6c6d6e6f707172737475767778797a7b7c7d7e7f808182838485868788898a8b8c8d8e8f909192939495969798999a9b9c9d9e9fa0a1a2a3a4a5a6a7a8a9aaabacadaeafb0b1b2b3b4b5b6b7b8b9babbbcbdbebfc0c1c2c3c4c5c6c7c8c9cacbcccdcecfd0d1d2d3d4d5d6d7d8d9dadbdcdddedfe0e1e2e3e4e5e6e7e8e9eaebecedeeeff0f1f2f3f4f5f6f7f8f9fafbfcfdfeff');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000004, 1798879923321, '4d7a3617-ef00-4001-86e5-f510f2d849c7', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000005, 1798879923347, 'a1101490-4a22-4a86-b325-3866ff01a9f3', 2, '{"sender":"shop","contentType":"text/plain","tags":{"регион":"\"юг\"\\"}}', '\x6b65796564');
+INSERT INTO weir.message ("position", published_at, id, subscription, envelope, body) VALUES (1000000000000005, 1798879923347, 'a1101490-4a22-4a86-b325-3866ff01a9f3', 1, '{"sender":"shop","contentType":"text/plain","tags":{"регион":"\"юг\"\\"}}', '\x6b65796564');
 INSERT INTO weir.migrations (id, "timestamp", name) VALUES (1, 1798848000000, 'BaseSchema1798848000000');
 INSERT INTO weir.migrations (id, "timestamp", name) VALUES (2, 1798848060000, 'QueueLengthLimit1798848060000');
 INSERT INTO weir.migrations (id, "timestamp", name) VALUES (3, 1798848120000, 'Statistics1798848120000');
-INSERT INTO weir.sampler (sampled_at, tidied_at) VALUES (1798877215000, 1798877215000);
-INSERT INTO weir.sender_sample (at, messages, step_ms, message_type, sender, outcome) VALUES (1798877215000, 6, 5000, 'Заказ', 'admin', 'accepted');
-INSERT INTO weir.sender_sample (at, messages, step_ms, message_type, sender, outcome) VALUES (1798877215000, 1, 5000, 'Заказ', 'shop', 'accepted');
-INSERT INTO weir.sender_sample (at, messages, step_ms, message_type, sender, outcome) VALUES (1798877160000, 6, 60000, 'Заказ', 'admin', 'accepted');
-INSERT INTO weir.sender_sample (at, messages, step_ms, message_type, sender, outcome) VALUES (1798877160000, 1, 60000, 'Заказ', 'shop', 'accepted');
+INSERT INTO weir.rate_limits (key, state, expires_at) VALUES ('rate:11:weir-sender:shop', '1798879923344 0 0 1 0 1000 1000 1000', 1798879925344);
+INSERT INTO weir.sampler (sampled_at, tidied_at) VALUES (1798879920000, 1798879920000);
+INSERT INTO weir.sender_sample (at, messages, step_ms, message_type, sender, outcome) VALUES (1798879920000, 6, 5000, 'Заказ', 'admin', 'accepted');
+INSERT INTO weir.sender_sample (at, messages, step_ms, message_type, sender, outcome) VALUES (1798879920000, 1, 5000, 'Заказ', 'shop', 'accepted');
+INSERT INTO weir.sender_sample (at, messages, step_ms, message_type, sender, outcome) VALUES (1798879920000, 6, 60000, 'Заказ', 'admin', 'accepted');
+INSERT INTO weir.sender_sample (at, messages, step_ms, message_type, sender, outcome) VALUES (1798879920000, 1, 60000, 'Заказ', 'shop', 'accepted');
 INSERT INTO weir.subscription (id, client, "messageType", "onOverflow", "maxConcurrency", "rateLimit", "leaseMs", "maxAttempts", "retryDelayMs", "maxRetryDelayMs", webhook, paused, "restrictQueueLength", "maxQueueLength") VALUES (1, 'billing', 'Заказ', 'reject', NULL, '{"limit": 100, "algorithm": "token-bucket"}', 86400000, 2, 1000, 600000, NULL, false, true, 7);
-INSERT INTO weir.subscription (id, client, "messageType", "onOverflow", "maxConcurrency", "rateLimit", "leaseMs", "maxAttempts", "retryDelayMs", "maxRetryDelayMs", webhook, paused, "restrictQueueLength", "maxQueueLength") VALUES (2, 'archive', 'Заказ', 'reject', 10, NULL, 30000, NULL, 1000, 600000, '{"url": "http://127.0.0.1:1/hook", "secret": "whsec_713/hUDV04Ancp4hTs69W8gVSfuRe7t3NqWXnGR2a4k=", "timeoutMs": 5000}', true, false, 1000);
+INSERT INTO weir.subscription (id, client, "messageType", "onOverflow", "maxConcurrency", "rateLimit", "leaseMs", "maxAttempts", "retryDelayMs", "maxRetryDelayMs", webhook, paused, "restrictQueueLength", "maxQueueLength") VALUES (2, 'archive', 'Заказ', 'reject', NULL, NULL, 30000, NULL, 1000, 600000, '{"url": "http://127.0.0.1:1/hook", "secret": "whsec_+HzOnX9ecbbpmYRngjKsxY2Cdc2uYBXNl+XPGTEDVYU=", "timeoutMs": 5000}', true, false, 1000);
 SELECT pg_catalog.setval('weir.migrations_id_seq', 3, true);
 SELECT pg_catalog.setval('weir.subscription_id_seq', 2, true);
 ALTER TABLE ONLY weir.migrations
@@ -234,6 +241,8 @@ ALTER TABLE ONLY weir.message
     ADD CONSTRAINT message_pkey PRIMARY KEY (subscription, "position");
 ALTER TABLE ONLY weir.queue_sample
     ADD CONSTRAINT queue_sample_pkey PRIMARY KEY (subscription, at);
+ALTER TABLE ONLY weir.rate_limits
+    ADD CONSTRAINT rate_limits_pkey PRIMARY KEY (key);
 ALTER TABLE ONLY weir.sender_sample
     ADD CONSTRAINT sender_sample_pkey PRIMARY KEY (step_ms, at, message_type, sender, outcome);
 ALTER TABLE ONLY weir.subscription

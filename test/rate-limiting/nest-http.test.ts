@@ -9,6 +9,7 @@ import {
   UseInterceptors,
 } from '@nestjs/common';
 import { Throttle, ThrottlerGuard, ThrottlerModule } from '@nestjs/throttler';
+import { of, timeout } from 'rxjs';
 import {
   ConcurrencyLimit,
   RateLimit,
@@ -24,6 +25,7 @@ import {
   toPolicy,
 } from '../../src/rate-limiting/index.ts';
 import { addressKey } from '../../src/rate-limiting/nest/caller-address.ts';
+import { toRequestLimits } from '../../src/rate-limiting/nest/request-limits.ts';
 import { eventually } from '../support/processes.ts';
 import { ManualClock } from './manual-clock.ts';
 import { platforms, startApp } from './nest-app.ts';
@@ -237,6 +239,23 @@ describe.each(platforms)('on %s', (_platform, adapterOf) => {
     expect(await statuses('')).toEqual([200]);
   });
 
+  test("an outer interceptor's timeout does not free the slot of a handler that still runs", async () => {
+    const finishers = [];
+    const impatient = {
+      intercept: (_context, next) => next.handle().pipe(timeout({ first: 20, with: () => of('late') })),
+    };
+    const { call, statuses } = await serve(
+      route(
+        [ConcurrencyLimit({ limit: 1 }), UseInterceptors(impatient)],
+        () => new Promise((resolve) => finishers.push(resolve)),
+      ),
+    );
+    expect(await statuses('', '')).toEqual([200, 429]);
+    finishers[0]();
+    await eventually(async () => (await call('')).status === 200);
+    expect(finishers).toHaveLength(2);
+  });
+
   test('a failed store is a 503 that keeps its cause private, or lets calls through if told to', async () => {
     const strict = await (await serve(route([RateLimit()]), { store: brokenStore() })).call('');
     expect([strict.status, strict.headers.get('retry-after')]).toEqual([503, '1']);
@@ -321,6 +340,14 @@ describe('at start-up', () => {
     expect(() => RateLimit([{ name: 'a' }, { name: 'a' }])).toThrow('name must differ');
     expect(() => ConcurrencyLimit({ limit: 1, leaseMs: 0 })).toThrow('leaseMs must be');
   });
+});
+
+test('an async key that fails beside a cost that throws is one error, and no unhandled rejection', () => {
+  const key = Promise.reject(new Error('no key'));
+  const handled = jest.spyOn(key, 'catch');
+  const rule = { key: () => key, cost: () => JSON.parse('') };
+  expect(() => toRequestLimits([rule], {})).toThrow('JSON');
+  expect(handled).toHaveBeenCalled();
 });
 
 test('one caller has one address key, and no two share one', () => {

@@ -62,7 +62,6 @@ async function admitWithSlots(
       releases.push(await Semaphore.of(store).acquire(wanted, patienceOf(limit, defaults), signal));
     }
     const { verdict } = await admit(store, limits.filter(isRateLimit), defaults, signal);
-    signal?.throwIfAborted();
     if (verdict.allowed) return { verdict, release };
     await release();
     return { verdict };

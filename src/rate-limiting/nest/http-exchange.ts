@@ -33,6 +33,11 @@ export function responseOf(context: ExecutionContext): Response | undefined {
   return context.getType() === 'http' ? context.getArgByIndex<Response>(1) : undefined;
 }
 
+/** A timeout elsewhere may have answered while the call waited. */
+export function isAnswered(response: Response): boolean {
+  return (response.raw ?? (response as unknown as ServerResponse)).headersSent;
+}
+
 /** Calls back if the caller has gone or goes. Returns a function that stops watching. */
 export function onDisconnect(context: ExecutionContext, callback: () => void): () => void {
   const graphql =

@@ -19,7 +19,8 @@ import type { Store } from '../core/store.js';
 import { type Admission, admit, isRateLimit } from './admission.js';
 import { LimiterUnavailableException, RateLimitException, toHttpException } from './exceptions.js';
 import { setRateLimitHeaders, setRetryAfter } from './headers.js';
-import { onDisconnect, requestOf, responseOf } from './http-exchange.js';
+import { runHoldingSlots } from './holding-slots.js';
+import { isAnswered, onDisconnect, requestOf, responseOf } from './http-exchange.js';
 import { RATE_LIMIT_OPTIONS, type RateLimitModuleOptions } from './module-options.js';
 import {
   type NamedRule,
@@ -98,11 +99,11 @@ export class RateLimitInterceptor implements NestInterceptor, OnModuleDestroy, O
       const fail = (error: unknown) => subscriber.error(this.#toResponse(error, context));
       const proceed = (admission: Admission) => {
         const { verdict, release } = admission;
-        if (release) subscriber.add(() => void release());
         const rates = limits.filter(isRateLimit);
         const response = this.#setsHeaders && responseOf(context);
-        if (response) setRateLimitHeaders(response, rates, verdict.standings);
+        if (response && !isAnswered(response)) setRateLimitHeaders(response, rates, verdict.standings);
         if (!verdict.allowed) refuse(verdict, rates, context).catch(fail);
+        else if (release) runHoldingSlots(context, next, subscriber, release);
         else if (!subscriber.closed) next.handle().subscribe(subscriber);
       };
       try {

@@ -42,9 +42,16 @@ export function namedRules(
   const nameOf = (rule: Rule, index: number) => rule.name ?? (index === 0 ? route : `${route}#${index + 1}`);
   const labelOf = (rule: Rule, index: number) =>
     rule.name ?? (index === 0 ? 'default' : `default-${index + 1}`);
+  // Each call copies its rules and sets these, which V8 does many times faster if the fields are already there.
+  const perCall = { key: undefined, cost: undefined };
   return [
-    ...concurrency.map((rule, index) => ({ ...rule, name: nameOf(rule, index) })),
-    ...rate.map((rule, index) => ({ ...rule, name: nameOf(rule, index), label: labelOf(rule, index) })),
+    ...concurrency.map((rule, index) => ({ ...perCall, ...rule, name: nameOf(rule, index) })),
+    ...rate.map((rule, index) => ({
+      ...perCall,
+      ...rule,
+      name: nameOf(rule, index),
+      label: labelOf(rule, index),
+    })),
   ];
 }
 
@@ -55,14 +62,20 @@ export function toRequestLimits(
   defaultKey: (rule: Rule, context: ExecutionContext) => string = callerKey,
 ): RequestLimit[] | Promise<RequestLimit[]> {
   const limits = rules.map((rule) => {
-    const key = rule.key ? rule.key(context) : defaultKey(rule, context);
+    const key = watched(rule.key ? rule.key(context) : defaultKey(rule, context));
     const cost = typeof rule.cost === 'function' ? rule.cost(context) : rule.cost;
     const apply = (key: unknown, cost?: number): RequestLimit => ({ ...rule, key: toKey(key), cost });
     if (typeof key !== 'object' && typeof cost !== 'object') return apply(key, cost);
-    return (async () => apply(...(await Promise.all([Promise.resolve(key), Promise.resolve(cost)]))))();
+    return watched(Promise.all([Promise.resolve(key), Promise.resolve(cost)]).then((both) => apply(...both)));
   });
   const pending = limits.some((limit) => limit instanceof Promise);
   return pending ? Promise.all(limits.map((limit) => Promise.resolve(limit))) : (limits as RequestLimit[]);
+}
+
+/** If a later `key` or `cost` throws, nobody awaits this one, and its rejection would end the process. */
+function watched<Value>(value: Value): Value {
+  if (value instanceof Promise) value.catch(() => {});
+  return value;
 }
 
 function callerKey(rule: Rule, context: ExecutionContext): string {

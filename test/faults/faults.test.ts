@@ -11,9 +11,6 @@ const seed = process.env.WEIR_FAULT_SEED ?? '1';
 const leastFaults = Number(process.env.WEIR_FAULTS ?? 0);
 const leastMessages = Number(process.env.WEIR_FAULT_MESSAGES ?? 0);
 
-/** Fewer leave more room for traffic, and more make for a shorter run. */
-const atOnce = leastFaults > 0 ? 2 : 3;
-
 jest.setTimeout(240_000 + leastFaults * 20_000 + leastMessages * 5);
 
 function tally(names) {
@@ -40,6 +37,8 @@ async function expectPromisesKept(createCluster) {
     createCluster,
     disturb({ cluster, history: recorded, chanceOf }) {
       const faults = faultsOf(cluster, recorded);
+      // Fewer at once leave more room for traffic, and more make for a shorter run.
+      const atOnce = Math.min(cluster.instances.length, leastFaults > 0 ? 2 : 3);
       const enough = () =>
         recorded.faults.length >= Math.max(leastFaults, faults.length) &&
         recorded.acceptedMessages >= leastMessages;

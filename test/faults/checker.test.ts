@@ -17,7 +17,7 @@ const SABOTAGE = [
      if new.subscription = ${idOf('ledger')} then new.body := new.body || '!'::bytea; end if;
      return new;`,
   ),
-  beforeInsert('idempotency', 'return null;'),
+  beforeInsert('idempotency', 'new.key := gen_random_uuid(); return new;'),
   `update weir.subscription set "maxConcurrency" = 100, "maxQueueLength" = 200, "rateLimit" = null
    where client in ('narrow', 'hook', 'paced', 'windowed', 'sampler')`,
   `update weir.subscription set "leaseMs" = 30 where client = 'meter'`,

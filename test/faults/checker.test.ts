@@ -1,5 +1,5 @@
 import { describeWithOwnPostgres } from '../support/postgres.ts';
-import { eventually, sleep } from '../support/processes.ts';
+import { eventually } from '../support/processes.ts';
 import { check } from './checker.ts';
 import { onPostgres } from './clusters.ts';
 import { recordHistory } from './run.ts';
@@ -18,8 +18,10 @@ const SABOTAGE = [
      return new;`,
   ),
   beforeInsert('idempotency', 'new.key := gen_random_uuid(); return new;'),
-  `update weir.subscription set "maxConcurrency" = 100, "maxQueueLength" = 200, "rateLimit" = null
-   where client in ('narrow', 'hook', 'paced', 'windowed', 'sampler')`,
+  // These fill up while paused, and then empty at full speed.
+  `update weir.subscription set paused = true, "maxConcurrency" = 100, "maxQueueLength" = 10000, "rateLimit" = null
+   where "messageType" in ('Tight', 'Pushed', 'Paced')`,
+  `update weir.subscription set "restrictQueueLength" = true, "maxQueueLength" = 5 where client = 'windowed'`,
   `update weir.subscription set "leaseMs" = 30 where client = 'meter'`,
   `update weir.client set "rateLimit" = null`,
   // A refused request is stored all the same, and no message waits for its time.
@@ -27,6 +29,22 @@ const SABOTAGE = [
      regexp_replace(pg_get_functiondef('weir.publish'::regproc), 'request_of\\[i\\] := null', 'null', 'g'),
      'now + m.delay', 'now');
    end $$`,
+];
+
+const BREACHES = [
+  'lost: audit',
+  'stored in part: audit',
+  'counters: audit',
+  'altered: ledger',
+  'two ids',
+  'key used twice',
+  'refused but delivered: windowed',
+  'early',
+  'over the bound: narrow',
+  'over the concurrency',
+  'over the rate',
+  'two leases',
+  'back after its ack',
 ];
 
 describeWithOwnPostgres('the checker', () => {
@@ -38,28 +56,13 @@ describeWithOwnPostgres('the checker', () => {
       async disturb({ cluster, history: { requests } }) {
         for (const statement of SABOTAGE) await cluster.sql(statement);
         const before = requests.length;
-        await sleep(3000);
-        await eventually(() => requests.length > before + 400, 100_000);
+        await eventually(() => requests.length > before + 300, 100_000);
+        await cluster.sql('update weir.subscription set paused = false');
+        await eventually(() => requests.length > before + 400, 50_000);
       },
     });
 
-    expect(Object.keys(check(history))).toEqual(
-      expect.arrayContaining([
-        'lost: audit',
-        'stored in part: audit',
-        'counters: audit',
-        'altered: ledger',
-        'two ids: bulk',
-        expect.stringMatching(/^key used twice/),
-        expect.stringMatching(/^refused but delivered/),
-        expect.stringMatching(/^early/),
-        'over the bound: narrow',
-        'over the concurrency: narrow',
-        'over the concurrency: hook',
-        'over the rate: paced',
-        'over the rate: hasty',
-        'two leases: meter',
-      ]),
-    );
+    const found = Object.keys(check(history));
+    expect(BREACHES.filter((breach) => !found.some((name) => name.startsWith(breach)))).toEqual([]);
   }, 180_000);
 });

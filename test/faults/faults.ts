@@ -103,7 +103,11 @@ export async function injectFaults(faults, { atOnce, chanceOf, history, enough }
       // Traffic gets going again, so that the next fault has something to hit.
       const { acceptedMessages } = history;
       await sleep(chance.between(200, 800));
-      await eventually(() => history.acceptedMessages > acceptedMessages, 120_000);
+      await eventually(() => history.acceptedMessages > acceptedMessages, 120_000).catch(() => {
+        const { faults: dealt, surprises, requests } = history;
+        const answers = requests.slice(-10).map(({ tries }) => tries.at(-1));
+        throw new Error(`Nothing is accepted any more: ${JSON.stringify({ dealt, surprises, answers })}`);
+      });
     }
   };
   const ends = await Promise.allSettled(Array.from({ length: atOnce }, keepInjecting));

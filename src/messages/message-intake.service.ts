@@ -8,6 +8,7 @@ import type { BatchResult, PublishResult } from '../protocol/messages.js';
 import { IntakeWriter } from './intake-writer.js';
 import { checkMessage, type MessageInput, type NewMessage, PUBLISH_OPTIONS } from './new-message.js';
 import { QueueLengthGuard } from './queue-length.guard.js';
+import type { NoRoom, WriteOutcome } from './sql/publish-call.js';
 
 export interface Origin {
   messageType: string;
@@ -25,6 +26,8 @@ const PUBLISH_FIELDS = ['messageType', 'sender', ...MESSAGE_FIELDS];
 
 @Injectable()
 export class MessageIntakeService {
+  private latestRefusal: { outcome: WriteOutcome; facts: string; error: unknown } | undefined;
+
   constructor(
     private readonly writer: IntakeWriter,
     private readonly guard: QueueLengthGuard,
@@ -103,16 +106,7 @@ export class MessageIntakeService {
     if (!verdict) return undefined;
     if ('conflictAt' in verdict)
       throw keyConflict(batch?.indexOf(messages[verdict.conflictAt] as NewMessage));
-    if ('full' in verdict) {
-      const full = outcome.queues
-        .filter(({ number }) => verdict.full.includes(number))
-        .map((queue) => ({
-          ...queue,
-          queueLength: verdict.lengths[verdict.full.indexOf(queue.number)] as number,
-        }));
-      this.guard.check(messageType, verdict.incoming, full, outcome.subscribers);
-      throw new Error('The database refused a message that the queue bound allows');
-    }
+    if ('full' in verdict) throw this.refusalFor(messageType, outcome, verdict);
 
     const dropped = new Set(verdict.dropped);
     for (const repeat of verdict.repeats ?? []) {
@@ -120,6 +114,26 @@ export class MessageIntakeService {
       for (const client of repeat.dropped ?? []) dropped.add(client);
     }
     return dropped.size > 0 ? [...dropped] : undefined;
+  }
+
+  /** A flood's requests are refused alike, so those of one write share an error. */
+  private refusalFor(messageType: string, outcome: WriteOutcome, verdict: NoRoom): unknown {
+    const facts = `${verdict.incoming} ${verdict.full.join()} ${verdict.lengths.join()}`;
+    if (this.latestRefusal?.outcome === outcome && this.latestRefusal.facts === facts)
+      return this.latestRefusal.error;
+    const full = outcome.queues
+      .filter(({ number }) => verdict.full.includes(number))
+      .map((queue) => ({
+        ...queue,
+        queueLength: verdict.lengths[verdict.full.indexOf(queue.number)] as number,
+      }));
+    try {
+      this.guard.check(messageType, verdict.incoming, full, outcome.subscribers);
+      return new Error('The database refused a message that the queue bound allows');
+    } catch (error) {
+      this.latestRefusal = { outcome, facts, error };
+      return error;
+    }
   }
 }
 

@@ -16,11 +16,16 @@ export interface Repeat {
   dropped: string[] | null;
 }
 
+/** `full` lists the queues without room by their `number`, and `lengths` how long each was. */
+export interface NoRoom {
+  incoming: number;
+  full: number[];
+  lengths: number[];
+}
+
 /** A request that is stored for every subscriber, and repeats nothing, has no verdict. */
 export type Verdict = { request: number } & (
-  | { conflictAt: number }
-  | { incoming: number; full: number[]; lengths: number[] }
-  | { repeats: Repeat[] | null; dropped: string[] | null }
+  { conflictAt: number } | NoRoom | { repeats: Repeat[] | null; dropped: string[] | null }
 );
 
 export interface WriteOutcome {
@@ -29,7 +34,6 @@ export interface WriteOutcome {
   awaited: boolean;
   subscribers: number;
   verdicts: Verdict[];
-  /** A verdict's `full` lists these by `number`. */
   queues: (Omit<BoundedQueue, 'queueLength'> & { number: number })[];
 }
 
@@ -69,7 +73,7 @@ function argumentsOf({ messageType, requests, lockWaitMs, notification }: TypeWr
   ];
 }
 
-/** One statement, and so one commit, for any number of types. It returns a `PublishRow`. */
+/** One statement, and so one commit, for up to 100 types. It returns a `PublishRow`. */
 export function publishStatement(writes: TypeWrite[]): [text: string, values: unknown[]] {
   const values: unknown[] = [];
   const calls = writes.map(
@@ -78,5 +82,5 @@ export function publishStatement(writes: TypeWrite[]): [text: string, values: un
         .map((value) => `$${values.push(value)}`)
         .join()})`,
   );
-  return [`select array[${calls.join()}] as outcomes`, values];
+  return [`select json_build_array(${calls.join()}) as outcomes`, values];
 }

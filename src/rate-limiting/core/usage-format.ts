@@ -8,7 +8,8 @@ export const usageFormat: Format<Usage> = {
   expiresAt,
 
   encode({ at, owed, startedAt, count, policy }) {
-    return `${at} ${owed} ${at - startedAt} ${count}${encodePolicy(policy)}`;
+    // A join makes one flat string. A template would make a tree of parts, each of which outlives the call as a guess.
+    return [at, owed, at - startedAt, count, encodePolicy(policy)].join(' ');
   },
 
   decode(text) {
@@ -24,7 +25,7 @@ let latest: { policy: Policy; text: string } | undefined;
 function encodePolicy(policy: Policy): string {
   if (latest?.policy !== policy) {
     const { algorithm, limit, intervalMs, burst } = policy;
-    latest = { policy, text: ['', ALGORITHMS.indexOf(algorithm), limit, intervalMs, burst].join(' ') };
+    latest = { policy, text: [ALGORITHMS.indexOf(algorithm), limit, intervalMs, burst].join(' ') };
   }
   return latest.text;
 }

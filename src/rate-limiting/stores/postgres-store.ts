@@ -1,4 +1,3 @@
-import { crc32 } from 'node:zlib';
 import type { StoreOptions } from '../core/memory-store.js';
 import { badOption } from '../core/option-checks.js';
 import { Sweeper } from '../core/sweeper.js';
@@ -11,8 +10,8 @@ export interface PostgresConnection {
   query(text: string, values?: unknown[]): Promise<{ rows: unknown[] }>;
 }
 
-/** Keys share this many locks, so that no load can fill the server's lock table. */
-const LOCKS = 4096;
+/** Keys share this many locks. More would cost a batch a lock for each key, and batches would still collide. */
+const LOCKS = 16;
 const SWEEP_PAUSE_MS = 5000;
 const SWEEP_ROWS = 10_000;
 /** A sweep reads the whole table, so the pause grows with its duration. */
@@ -24,6 +23,7 @@ const SERIALIZATION_FAILURE = ['40001'];
 
 /** Keeps limits in the table `weir.rate_limits`, which it makes on first use. */
 export class PostgresStore extends SharedStore {
+  protected readonly lanes = 1;
   private readonly sweeper = new Sweeper(this.clock, SWEEP_PAUSE_MS, () => this.sweep());
   private installed?: Promise<void>;
 
@@ -94,11 +94,16 @@ export class PostgresStore extends SharedStore {
   }
 }
 
+/** Keys differ mostly at their end. */
+function stripeOf(id: string): number {
+  return (id.charCodeAt(id.length - 1) + 7 * id.charCodeAt(id.length - 2) + id.length) % LOCKS;
+}
+
 function toParameters({ swaps, notBefore, notAfter }: SwapRequest): unknown[] {
   const numbers = (field: (swap: Swap) => number) => `{${swaps.map(field).join()}}`;
   // A comparison alone takes no lock and writes nothing.
   const written = swaps.filter(({ next, claim }) => next !== UNCHANGED || claim !== '');
-  const locks = Uint16Array.from(written.map(({ id }) => crc32(id) % LOCKS)).sort();
+  const locks = Uint16Array.from(new Set(written.map(({ id }) => stripeOf(id)))).sort();
   return [
     `{${locks.join()}}`,
     column(swaps, ({ id }) => id),

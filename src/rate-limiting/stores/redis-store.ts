@@ -64,6 +64,8 @@ const SCRIPT_SHA = createHash('sha1').update(SCRIPT).digest('hex');
 
 /** Keeps limits in Redis 7 or later, Valkey or Redis Cluster. */
 export class RedisStore extends SharedStore {
+  protected readonly lanes = 2;
+
   constructor(
     private readonly redis: RedisConnection,
     options: RedisStoreOptions = {},

@@ -25,7 +25,7 @@ export abstract class SharedStore implements Store {
   readonly clock: Clock;
   private readonly memory: MemoryStore;
   private readonly guesses: Guesses;
-  private readonly lanesByTimeout = new Map<number, Lane>();
+  private readonly lanesByTimeout = new Map<number, Lane[]>();
   /** The server's clock less the local one. It is never overestimated, except when a clock jumps. */
   private clockOffset?: number;
   private roundTripMs = 0;
@@ -36,6 +36,9 @@ export abstract class SharedStore implements Store {
     this.guesses = new Guesses(this.memory, idPrefix);
     this.clock = this.memory.clock;
   }
+
+  /** With two, this process decides one batch while the server applies the other, at twice the round trips. */
+  protected abstract readonly lanes: number;
 
   protected abstract swap(request: SwapRequest): Promise<SwapReply>;
 
@@ -54,19 +57,21 @@ export abstract class SharedStore implements Store {
     return this.memory.close();
   }
 
-  /** A lane has one batch under way. Jobs share it only if they share a timeout. */
-  private laneOf({ update: { timeoutMs } }: Job): Lane {
-    let lane = this.lanesByTimeout.get(timeoutMs);
-    if (!lane) {
-      lane = new Coalescer<Job, unknown>({
-        run: (jobs) => this.runBatch(jobs, timeoutMs),
-        weigh: (job) => job.update.cells.length,
-        maxWeight: MOST_KEYS_A_BATCH,
-        eager: true,
-      });
-      this.lanesByTimeout.set(timeoutMs, lane);
+  /** A lane has one batch under way. A key keeps to its lane, and jobs share one only if they share a timeout. */
+  private laneOf({ update: { timeoutMs, cells } }: Job): Lane {
+    let lanes = this.lanesByTimeout.get(timeoutMs);
+    if (!lanes) {
+      const open = () =>
+        new Coalescer<Job, unknown>({
+          run: (jobs) => this.runBatch(jobs, timeoutMs),
+          weigh: (job) => job.update.cells.length,
+          maxWeight: MOST_KEYS_A_BATCH,
+          eager: true,
+        });
+      this.lanesByTimeout.set(timeoutMs, (lanes = Array.from({ length: this.lanes }, open)));
     }
-    return lane;
+    const key = cells[0]?.key ?? '';
+    return lanes[(key.charCodeAt(key.length - 1) || 0) % lanes.length] as Lane;
   }
 
   private async runBatch(batch: Job[], timeoutMs: number): Promise<unknown[]> {

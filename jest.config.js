@@ -5,7 +5,8 @@ export default {
   roots: ['<rootDir>/test'],
   testRegex: '\\.test\\.ts$',
   testTimeout: 60_000,
-  maxWorkers: 2,
+  // Most tests wait more than they compute.
+  maxWorkers: 3,
   globalSetup: '<rootDir>/test/support/global-setup.ts',
   globalTeardown: '<rootDir>/test/support/global-teardown.ts',
   reporters: ['default', '<rootDir>/test/support/skip-reporter.js'],

@@ -1,6 +1,7 @@
 import { limiterScenarios } from '../limiter/index.js';
 import { backlog, blocked, smallBacklog } from './backlog.js';
 import { commandLine } from './command-line.js';
+import { openConsole } from './console.js';
 import { limits, rates } from './delivery-limits.js';
 import { drain, drainOverHttp } from './draining.js';
 import { idle } from './idle.js';
@@ -16,7 +17,17 @@ import * as wide from './wide-publishing.js';
 const sections = {
   peers: { publishing, publish, single, batch, drain, 'drain-http': drainOverHttp, latency, sqs },
   limiter: limiterScenarios,
-  stress: { snapshot, overload, limits, rates, idle, blocked, backlog, 'small-backlog': smallBacklog },
+  stress: {
+    snapshot,
+    overload,
+    limits,
+    rates,
+    idle,
+    console: openConsole,
+    blocked,
+    backlog,
+    'small-backlog': smallBacklog,
+  },
   wide: {
     bodies: wide.bodies,
     'fan-out': wide.fanOut,

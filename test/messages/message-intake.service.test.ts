@@ -1,3 +1,4 @@
+import { BusEvents } from '../../src/events/bus-events.js';
 import { MessageIntakeService, QueueLengthGuard, QueueOverflowException } from '../../src/index.js';
 
 const order = { messageType: 'OrderCreated', sender: 'shop', body: 'привет' };
@@ -5,7 +6,10 @@ const order = { messageType: 'OrderCreated', sender: 'shop', body: 'привет
 function serviceAnswering(verdict, outcome = {}) {
   const written = { verdict, outcome: { subscribers: 1, queues: [], ...outcome } };
   const writer = { write: jest.fn(async () => written), writeIn: jest.fn(async () => written) };
-  return { writer, service: new MessageIntakeService(writer, new QueueLengthGuard({ locale: 'en' })) };
+  return {
+    writer,
+    service: new MessageIntakeService(writer, new QueueLengthGuard({ locale: 'en' }), new BusEvents()),
+  };
 }
 
 test('it writes the bytes and answers with the id that it wrote', async () => {

@@ -17,7 +17,9 @@ import {
 } from './sql/publish-call.js';
 
 const BUFFER_BYTES = 128 * 1024 * 1024;
-const WRITE_BYTES = 2 * 1024 * 1024;
+/** Larger writes gain nothing, and leave this process and the database taking turns. */
+const TYPE_WRITE_BYTES = 384 * 1024;
+const STATEMENT_BYTES = 2 * 1024 * 1024;
 const MESSAGE_OVERHEAD_BYTES = 512;
 const TYPES_IN_A_STATEMENT = 64;
 const STATEMENTS_AT_ONCE = 2;
@@ -59,13 +61,13 @@ export class IntakeWriter {
     run: (requests) => this.writeType(requests),
     weigh: ({ bytes }) => bytes,
     isEnough: (requests, first) => requests >= ENOUGH_MESSAGES || first.bytes >= ENOUGH_BYTES,
-    maxWeight: WRITE_BYTES,
+    maxWeight: TYPE_WRITE_BYTES,
     patience: PATIENCE,
   });
   private readonly shared = new Coalescer<{ write: TypeWrite; bytes: number }, WriteOutcome | null>({
     run: (jobs) => this.writeTogether(jobs.map(({ write }) => write)),
-    weigh: ({ bytes }) => Math.max(bytes, WRITE_BYTES / TYPES_IN_A_STATEMENT),
-    maxWeight: WRITE_BYTES,
+    weigh: ({ bytes }) => Math.max(bytes, STATEMENT_BYTES / TYPES_IN_A_STATEMENT),
+    maxWeight: STATEMENT_BYTES,
     isEnough: (writes, { write, bytes }) =>
       writes + write.requests.length > ENOUGH_MESSAGES || bytes >= ENOUGH_BYTES,
     concurrency: STATEMENTS_AT_ONCE,

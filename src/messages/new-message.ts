@@ -18,7 +18,7 @@ export interface NewMessage {
   id: string;
   lane: number;
   delayMs: number;
-  envelope: string;
+  envelope: Buffer;
   body: Uint8Array;
   /** Digests of the sender with its idempotency key, and of all that makes this the same message. */
   key: string | null;
@@ -40,18 +40,8 @@ export function checkMessage(
   const body = checkBody(`${prefix}body`, input.body);
   const priority = optionalInteger(`${prefix}priority`, input.priority, 0, LIMITS.priority) ?? 0;
   const delayMs = optionalInteger(`${prefix}delayMs`, input.delayMs, 0, LIMITS.delayMs) ?? 0;
-  const { contentType = DEFAULT_CONTENT_TYPE, idempotencyKey } = input;
-  if (
-    typeof contentType !== 'string' ||
-    contentType.length > LIMITS.contentTypeLength ||
-    !HEADER_TEXT.test(contentType)
-  ) {
-    throw invalid(
-      `${prefix}contentType must be a header value of 1 to ${LIMITS.contentTypeLength} characters`,
-    );
-  }
-  const tags = input.tags === undefined ? undefined : checkTags(`${prefix}tags`, input.tags);
-  const envelope = JSON.stringify({ sender, contentType, tags } satisfies Envelope);
+  const { idempotencyKey } = input;
+  const envelope = envelopeOf(sender, input, prefix);
   const message: NewMessage = {
     id: randomUUID(),
     lane: laneOf(priority, delayMs > 0),
@@ -74,11 +64,33 @@ export function checkMessage(
   }
   message.key = hash('sha256', `${sender}/${idempotencyKey}`).slice(0, DIGEST_HEX_DIGITS);
   message.fingerprint = createHash('sha256')
-    .update(`${messageType}/${priority}/${delayMs}/${envelope}`)
+    .update(`${messageType}/${priority}/${delayMs}/${envelope.toString()}`)
     .update(body)
     .digest('hex')
     .slice(0, DIGEST_HEX_DIGITS);
   return message;
+}
+
+let latestUntagged: { sender: string; contentType: string; envelope: Buffer } | undefined;
+
+/** A message nearly always has the envelope of the one before it, so that is kept. */
+function envelopeOf(sender: string, input: MessageInput, prefix: string): Buffer {
+  const { contentType = DEFAULT_CONTENT_TYPE } = input;
+  const tags = input.tags === undefined ? undefined : checkTags(`${prefix}tags`, input.tags);
+  if (!tags && latestUntagged?.sender === sender && latestUntagged.contentType === contentType)
+    return latestUntagged.envelope;
+  if (
+    typeof contentType !== 'string' ||
+    contentType.length > LIMITS.contentTypeLength ||
+    !HEADER_TEXT.test(contentType)
+  ) {
+    throw invalid(
+      `${prefix}contentType must be a header value of 1 to ${LIMITS.contentTypeLength} characters`,
+    );
+  }
+  const envelope = Buffer.from(JSON.stringify({ sender, contentType, tags } satisfies Envelope));
+  if (!tags) latestUntagged = { sender, contentType, envelope };
+  return envelope;
 }
 
 /** Half of a surrogate pair has no UTF-8 form, and would be replaced without a word. */

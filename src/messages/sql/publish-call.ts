@@ -44,7 +44,7 @@ export interface PublishRow {
 
 /** None of these values needs quoting, which is what makes pg's own array encoding slow. */
 function plainArray(values: (string | number | null)[]): string {
-  return `{${values.map((value) => value ?? 'null').join()}}`;
+  return `{${(values.includes(null) ? values.map((value) => value ?? 'null') : values).join()}}`;
 }
 
 function argumentsOf({ messageType, requests, lockWaitMs, notification }: TypeWrite): unknown[] {
@@ -61,7 +61,7 @@ function argumentsOf({ messageType, requests, lockWaitMs, notification }: TypeWr
     column('lane'),
     binaryArray(
       'text',
-      messages.map(({ envelope }) => Buffer.from(envelope)),
+      messages.map(({ envelope }) => envelope),
     ),
     binaryArray(
       'bytea',

@@ -3,11 +3,11 @@ import { messageReader, type StoredMessage } from '../messages/stored-message.js
 import { LIMITS } from '../protocol/limits.js';
 import type { LeaseInfo } from '../protocol/messages.js';
 import type { SubscriptionRef } from '../protocol/settings.js';
+import { LONGEST_TIMER_MS } from '../retrying/time-limit.js';
 import type { Claimer } from './claimer.js';
 import { newLeaseId, receiptFor } from './receipt.js';
 import type { Claim, ClaimOutcome } from './sql/claim.js';
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** A receiver that is back within this time was only settling its last messages. */
 const BRIEF_ABSENCE_MS = 50;
 

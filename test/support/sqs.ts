@@ -1,5 +1,7 @@
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
+import { realpathSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import {
   CreateQueueCommand,
   GetQueueAttributesCommand,
@@ -36,7 +38,9 @@ export async function startSqs() {
   const port = await freePort();
   const endpoint = `http://127.0.0.1:${port}`;
   const env = { ...process.env, ...sqsEnvironment(endpoint) };
-  const child = spawn(moto, ['-H', '127.0.0.1', '-p', String(port)], { stdio: 'ignore', env });
+  const pythonWithMoto = join(dirname(realpathSync(moto)), 'python3');
+  const args = ['test/support/moto-server.py', '-H', '127.0.0.1', '-p', String(port)];
+  const child = spawn(pythonWithMoto, args, { stdio: 'ignore', env });
   const client = sqsClient(endpoint, { maxAttempts: 1 });
   const stop = async () => {
     client.destroy();

@@ -6,7 +6,8 @@ export default {
   testRegex: '\\.test\\.ts$',
   testTimeout: 60_000,
   // Most tests wait more than they compute.
-  maxWorkers: 3,
+  maxWorkers: 4,
+  testSequencer: '<rootDir>/test/support/slowest-first.js',
   globalSetup: '<rootDir>/test/support/global-setup.ts',
   globalTeardown: '<rootDir>/test/support/global-teardown.ts',
   reporters: ['default', '<rootDir>/test/support/skip-reporter.js'],

@@ -1,6 +1,7 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { getPriority, setPriority } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { eventually } from '../support/processes.ts';
@@ -18,10 +19,15 @@ const outsideNpm = Object.fromEntries(
   ),
 );
 
+const YIELDING = 4;
+
 /** Resolves to its standard output. */
 export async function run(cwd, program, args, env) {
   const options = { cwd, env: { ...outsideNpm, ...env }, timeout: 400_000 };
-  const { stdout } = await promisify(execFile)(program, args, options).catch((error) => {
+  const running = promisify(execFile)(program, args, options);
+  // Installing and compiling must not starve the tests that run meanwhile against a clock.
+  if (running.child.pid) setPriority(running.child.pid, Math.max(getPriority(), YIELDING));
+  const { stdout } = await running.catch((error) => {
     throw new Error(`${error.message}\n${error.stdout}`);
   });
   return stdout;

@@ -1,0 +1,10 @@
+import Sequencer from '@jest/test-sequencer';
+
+const SLOWEST = /(install|faults|api|overload)\.test\.ts$/;
+
+/** With no timings from an earlier run Jest goes by file size, and these small files would run alone at the end. */
+export default class SlowestFirst extends Sequencer {
+  sort(tests) {
+    return super.sort(tests).toSorted((a, b) => Number(SLOWEST.test(b.path)) - Number(SLOWEST.test(a.path)));
+  }
+}

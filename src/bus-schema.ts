@@ -10,6 +10,7 @@ import { peekRoutines } from './delivery/sql/peek.js';
 import { settleRoutines } from './delivery/sql/settle.js';
 import { sweepRoutines } from './delivery/sql/sweep.js';
 import { forgetKeysRoutine } from './messages/sql/forget-keys.js';
+import { judgeRoutines } from './messages/sql/judge.js';
 import { publishRoutine } from './messages/sql/publish.js';
 import { readRoutines } from './monitoring/sql/read.js';
 import { sampleRoutines } from './monitoring/sql/sample.js';
@@ -28,6 +29,7 @@ export const busSchema: Schema = {
     queueStateRoutines,
     lifecycleRoutines,
     statusRoutine,
+    judgeRoutines,
     publishRoutine,
     forgetKeysRoutine,
     failRoutines,

@@ -134,8 +134,12 @@ export class IntakeWriter {
     this.events.emit('written', performance.now() - deadline + LOCK_DEADLINE_MS);
 
     if (outcome.stored) this.announce(write, outcome);
-    const verdicts = new Map(outcome.verdicts.map((verdict) => [verdict.request, verdict]));
-    return requests.map((_, index) => ({ outcome, verdict: verdicts.get(index) }));
+    const written: Written[] = requests.map(() => ({ outcome, verdict: undefined }));
+    for (const verdict of outcome.verdicts) {
+      const alike = 'alike' in verdict ? verdict.alike : 1;
+      written.fill({ outcome, verdict }, verdict.request, verdict.request + alike);
+    }
+    return written;
   }
 
   private announce({ messageType, notification }: TypeWrite, { awaited }: WriteOutcome): void {

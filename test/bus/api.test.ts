@@ -3,6 +3,7 @@ import { badInputSuite } from './suites/bad-input.ts';
 import { backlogSuite } from './suites/backlog.ts';
 import { boundSuite } from './suites/bound.ts';
 import { clientsSuite } from './suites/clients.ts';
+import { coalescingSuite } from './suites/coalescing.ts';
 import { deliveryLimitsSuite } from './suites/delivery-limits.ts';
 import { publishingSuite } from './suites/publishing.ts';
 import { receivingSuite } from './suites/receiving.ts';
@@ -16,6 +17,7 @@ onBothDatabases(
   publishingSuite,
   senderRateSuite,
   boundSuite,
+  coalescingSuite,
   receivingSuite,
   backlogSuite,
   deliveryLimitsSuite,

@@ -26,7 +26,7 @@ const SABOTAGE = [
   `update weir.client set "rateLimit" = null`,
   // A refused request is stored all the same, and no message waits for its time.
   `do $$ begin execute replace(
-     regexp_replace(pg_get_functiondef('weir.publish'::regproc), 'request_of\\[i\\] := null', 'null', 'g'),
+     replace(pg_get_functiondef('weir.publish'::regproc), 'request_of[i] is null or ', ''),
      'now + m.delay', 'now');
    end $$`,
 ];

@@ -1,25 +1,30 @@
+const LOCK_KEY = "hashtextextended('weir:' || p_name, 0)";
+
+/** Those written as one SQL expression are inlined into their callers, and cost no call. */
 export const basicRoutines = `
 create or replace function weir.now_ms() returns bigint language sql volatile as $$
   select floor(date_part('epoch', clock_timestamp()) * 1000)::bigint
 $$;
 
+create or replace function weir.wait_for_lock(p_key bigint, p_wait_ms integer) returns boolean
+language plpgsql set lock_timeout = 0 as $$
+begin
+  perform set_config('lock_timeout', p_wait_ms::text, true);
+  perform pg_advisory_xact_lock(p_key);
+  return true;
+exception when lock_not_available or deadlock_detected then
+  return false;
+end $$;
+
 -- Takes a lock until the transaction ends. Giving up is not an error, so a caller's transaction survives it.
 -- Read what the lock protects in a later statement: this one's snapshot is from before the wait.
-create or replace function weir.lock(p_name text, p_wait_ms integer) returns boolean
-language plpgsql set lock_timeout = 0 as $$
-declare
-  key constant bigint := hashtextextended('weir:' || p_name, 0);
-begin
-  if pg_try_advisory_xact_lock(key) then return true; end if;
-  if p_wait_ms = 0 then return false; end if;
-  perform set_config('lock_timeout', p_wait_ms::text, true);
-  begin
-    perform pg_advisory_xact_lock(key);
-    return true;
-  exception when lock_not_available or deadlock_detected then
-    return false;
-  end;
-end $$;
+create or replace function weir.lock(p_name text, p_wait_ms integer) returns boolean language sql as $$
+  select case
+    when pg_try_advisory_xact_lock(${LOCK_KEY}) then true
+    when p_wait_ms = 0 then false
+    else weir.wait_for_lock(${LOCK_KEY}, p_wait_ms)
+  end
+$$;
 
 -- An instance that is cut off after a statement and before its commit keeps its locks until TCP gives up, hours
 -- later: none of PostgreSQL's timeouts runs in that state. A live instance would have hung up by now.
@@ -37,9 +42,9 @@ begin
 end $$;
 
 -- A database that acknowledges commits before they reach the disk could lose an accepted message.
-create or replace function weir.commit_durably() returns void language plpgsql as $$
-begin
-  if current_setting('synchronous_commit') = 'off' then
-    perform set_config('synchronous_commit', 'on', true);
-  end if;
-end $$;`;
+create or replace function weir.commit_durably() returns boolean language sql as $$
+  select case
+    when current_setting('synchronous_commit') = 'off' then set_config('synchronous_commit', 'on', true) = 'on'
+    else true
+  end
+$$;`;

@@ -13,24 +13,30 @@ const INLINE_BYTES = 32 * 1024;
 const ROW_OVERHEAD_BYTES = 64;
 const MIN_WEBHOOK_LEASE_MS = 1000;
 
+const NEXT_IN_LANE = `
+  select position, octet_length(body) as size, octet_length(envelope) as extra from weir.message
+  where subscription = sub.id and position between base + state.cursors[l] + 1 and base + intake.heads[l]
+  order by position limit wanted`;
+
+/** In delivery order, because each run's messages are read by a scan of their own. */
+const leasedMessages = (subscription: string): string => `
+  select run.attempt, m.* from (
+    select l.attempt, span from weir.lease l, unnest(l.positions) span
+    where l.id = p_lease and l.subscription is not distinct from ${subscription}
+    order by weir.priority_lane(lower(span)), lower(span)
+  ) run, lateral (
+    select m.position, m.id, m.published_at, m.envelope, m.body from weir.message m
+    where m.subscription = ${subscription} and m.position >= lower(run.span) and m.position < upper(run.span)
+    order by m.position
+  ) m`;
+
 /** Lock: delivery. */
 export const claimRoutines = `
 create or replace function weir.read_lease(p_subscription integer, p_lease bigint)
 returns table (attempt integer, "position" bigint, id uuid, published_at bigint, envelope text, body bytea)
 language plpgsql stable ${INDEX_PLANS_ONLY} as $$
-declare
-  run record;
 begin
-  for run in
-    select l.subscription, l.attempt, span from weir.lease l, unnest(l.positions) span where l.id = p_lease
-    order by weir.priority_lane(lower(span)), lower(span)
-  loop
-    continue when run.subscription <> p_subscription;
-    return query
-      select run.attempt, m.position, m.id, m.published_at, m.envelope, m.body from weir.message m
-      where m.subscription = p_subscription and m.position >= lower(run.span) and m.position < upper(run.span)
-      order by m.position;
-  end loop;
+  return query ${leasedMessages('p_subscription')};
 end $$;
 
 -- The first row has the outcome, and any others a message each. No rows: there is no such subscription.
@@ -56,6 +62,8 @@ declare
   answer_bytes bigint := 0;
   got record;
   base bigint;
+  wanted bigint;
+  all_fit boolean;
   -- A probe prefers a new message: those that the endpoint cannot digest must not pass for an outage.
   fresh_only constant boolean := probing and state.cursors[:${PRIORITY_LANES}] <> intake.heads[:${PRIORITY_LANES}];
   ready_at bigint;
@@ -111,15 +119,15 @@ begin
 
     continue when state.cursors[l] = intake.heads[l];
     base := l * ${LANE_SPAN};
-    select count(*) filter (where fits) as count, coalesce(bool_and(fits), true) as all_fit,
-      coalesce(sum(size) filter (where fits), 0) as bytes, coalesce(sum(extra) filter (where fits), 0) as extra,
-      min(position) as first, max(position) filter (where fits) as last
-    into got from (
-      select position, octet_length(body) as size, octet_length(envelope) as extra,
-        sum(octet_length(body)) over (order by position rows unbounded preceding) <= bytes_left as fits
-      from weir.message
-      where subscription = sub.id and position between base + state.cursors[l] + 1 and base + intake.heads[l]
-      order by position limit room - taken) m;
+    wanted := room - taken;
+    loop
+      select count(*) as count, sum(size) as bytes, sum(extra) as extra, min(position) as first, max(position) as last
+      into got from (${NEXT_IN_LANE}) m;
+      exit when got.count = 0 or got.bytes <= bytes_left;
+      select count(*) into wanted from (select sum(size) over (order by position) as running from (${NEXT_IN_LANE}) m) m
+      where running <= bytes_left;
+    end loop;
+    all_fit := wanted = room - taken;
     if got.count > 0 then
       insert into weir.lease (id, subscription, expires_at, attempt, positions)
       values (p_lease, sub.id, now + lease_ms, 1, case
@@ -133,7 +141,7 @@ begin
       bytes_left := bytes_left - got.bytes;
       answer_bytes := answer_bytes + got.bytes + got.extra;
     end if;
-    exit when not got.all_fit;
+    exit when not all_fit;
     if taken < room then state.cursors[l] := intake.heads[l]; end if;
   end loop;
 
@@ -166,7 +174,7 @@ begin
     'rateLimit', sub."rateLimit",
     'ledger', case when permits is not null then weir.rate_ledger(state) end);
   return next;
-  if taken > 0 and inline then return query select null::json, * from weir.read_lease(sub.id, p_lease); end if;
+  if taken > 0 and inline then return query select null::json, * from (${leasedMessages('sub.id')}) m; end if;
 end $$;`;
 
 export interface ClaimRequest {

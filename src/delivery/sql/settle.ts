@@ -134,7 +134,7 @@ begin
   end loop;
   if changed then
     if state.in_flight = 0 then state.next_expiry := null; end if;
-    perform weir.save_delivery(state);
+    state.version := weir.save_delivery(state);
   end if;
   return json_build_object('held', held, 'wake', wake);
 end $$;`;

@@ -18,6 +18,8 @@ export interface Repeat {
 
 /** `full` lists the queues without room by their `number`, and `lengths` how long each was. */
 export interface NoRoom {
+  /** How many requests in a row this verdict is for. */
+  alike: number;
   incoming: number;
   full: number[];
   lengths: number[];

@@ -3,25 +3,39 @@ import { LANE_SPAN, PRIORITY_LANES } from './lanes.js';
 
 const LOCK_WAIT_MS = 2000;
 
+/** Every column of each state table, in the table's order. */
+const COLUMNS = {
+  intake: 'subscription, version, entered, rejected, dropped, last_entered_at, heads',
+  delivery: `subscription, version, removed, in_flight, dead, delivered, acknowledged, failed, cursors, next_due,
+    next_expiry, suspended_until, endpoint_failures, drain_since, drain_count, rate_usage, rate_through, rate_takes,
+    last_error`,
+};
+
+type Side = keyof typeof COLUMNS;
+
+/** A query for one subscription's state. */
+export const currentState = (name: Side, subscription: string): string =>
+  `select * from weir.${name}_state where subscription = ${subscription} order by version desc limit 1`;
+
 /**
- * Each save raises the version in the row's key, and each read takes the highest. Updating in place would leave a
+ * Each save raises the version in the row's key, and each read takes the highest. A fixed key would leave a
  * chain of old rows that every read has to walk for as long as some backup or report holds an old snapshot.
  */
-const versioned = (name: string): string => `
+const versioned = (name: Side): string => `
 create or replace function weir.read_${name}(p_subscription integer) returns weir.${name}_state
 language plpgsql stable as $$
 declare
   state weir.${name}_state;
 begin
-  select * into state from weir.${name}_state where subscription = p_subscription order by version desc limit 1;
+  ${currentState(name, 'p_subscription')} into state;
   return state;
 end $$;
 
 create or replace function weir.save_${name}(state weir.${name}_state) returns bigint language plpgsql as $$
 begin
-  delete from weir.${name}_state where subscription = state.subscription and version = state.version;
   state.version := state.version + 1;
-  insert into weir.${name}_state select (state).*;
+  update weir.${name}_state set (${COLUMNS[name]}) = row((state).*)
+  where subscription = state.subscription and version = state.version - 1;
   return state.version;
 end $$;`;
 
@@ -31,12 +45,12 @@ ${versioned('intake')}
 ${versioned('delivery')}
 
 create or replace function weir.lock_intake(p_type text, p_wait_ms integer) returns boolean language sql as $$
-  select weir.lock(p_type, p_wait_ms)
+  select weir.lock(p_type, p_wait_ms) and weir.commit_durably()
 $$;
 
 create or replace function weir.lock_delivery(p_client text, p_type text, p_wait_ms integer) returns boolean
 language sql as $$
-  select weir.lock(p_client || '/' || p_type, p_wait_ms)
+  select weir.lock(p_client || '/' || p_type, p_wait_ms) and weir.commit_durably()
 $$;
 
 -- Takes the delivery lock, then reads the subscription. Its id is null if there is none.
@@ -46,7 +60,6 @@ declare
   sub weir.subscription;
 begin
   if not weir.lock_delivery(p_client, p_type, ${LOCK_WAIT_MS}) then raise lock_not_available; end if;
-  perform weir.commit_durably();
   select * into sub from weir.subscription where "messageType" = p_type and client = p_client;
   return sub;
 end $$;

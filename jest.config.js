@@ -6,7 +6,7 @@ export default {
   testRegex: '\\.test\\.ts$',
   testTimeout: 60_000,
   // Most tests wait more than they compute.
-  maxWorkers: 4,
+  maxWorkers: 3,
   testSequencer: '<rootDir>/test/support/slowest-first.js',
   globalSetup: '<rootDir>/test/support/global-setup.ts',
   globalTeardown: '<rootDir>/test/support/global-teardown.ts',

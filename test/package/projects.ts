@@ -1,7 +1,6 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { getPriority, setPriority } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { eventually } from '../support/processes.ts';
@@ -19,15 +18,10 @@ const outsideNpm = Object.fromEntries(
   ),
 );
 
-const YIELDING = 4;
-
 /** Resolves to its standard output. */
 export async function run(cwd, program, args, env) {
   const options = { cwd, env: { ...outsideNpm, ...env }, timeout: 400_000 };
-  const running = promisify(execFile)(program, args, options);
-  // Installing and compiling must not starve the tests that run meanwhile against a clock.
-  if (running.child.pid) setPriority(running.child.pid, Math.max(getPriority(), YIELDING));
-  const { stdout } = await running.catch((error) => {
+  const { stdout } = await promisify(execFile)(program, args, options).catch((error) => {
     throw new Error(`${error.message}\n${error.stdout}`);
   });
   return stdout;

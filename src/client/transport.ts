@@ -80,7 +80,7 @@ export class Transport {
 
       const { status, retryAfterMs } = answer;
       // A 503 counts too: the database may have gone away in the middle of a commit.
-      outcomeUnknown ||= answer.code === 'no_answer' || (status ?? 0) >= 500;
+      outcomeUnknown ||= status === undefined || status >= 500;
       const transient =
         status === 429 || status === 503 || (repeatable && answer instanceof BusUnavailableError);
       // Never sooner than told, and spread out so that refused senders do not all return at once.
@@ -111,8 +111,6 @@ export class Transport {
     } catch (cause) {
       callerSignal?.throwIfAborted();
       const { message } = ((cause as Error).cause ?? cause) as Error;
-      if (message === 'unexpected redirect')
-        return new WeirError('unexpected_answer', `${url} answered with a redirect`, { cause });
       return new BusUnavailableError('no_answer', `The bus at ${this.root} did not answer: ${message}`, {
         cause,
       });
@@ -134,10 +132,8 @@ export class Transport {
         ...headers,
       }),
       body: json ? JSON.stringify(json) : bytes,
-      // Following one would turn a POST into a GET, and could pass for success. With 'error' and no window, fetch
-      // does not copy the body's stream, but Node 20 cannot abort a half-read answer: so only where that is tiny.
-      redirect: bytes ? 'error' : 'manual',
-      window: null,
+      // Following one would turn a POST into a GET, and could pass for success.
+      redirect: 'manual',
     };
   }
 }

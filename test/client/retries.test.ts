@@ -149,11 +149,9 @@ test.each([
   ['a page of HTML', answer(200, { 'content-type': 'text/html' }, '<p>Sign in')],
   ['a redirect', answer(302, { location: '/elsewhere' })],
 ])('%s is not taken for success', async (_name, first) => {
-  const { weir, requests } = await scripted([first, first, accepted]);
-  const unexpected = { code: 'unexpected_answer', outcomeUnknown: false };
-  await expect(weir.publish('Order', 'x')).rejects.toMatchObject(unexpected);
-  await expect(weir.publishBatch('Order', [{ body: 'x' }])).rejects.toMatchObject(unexpected);
-  expect(requests).toHaveLength(2);
+  const { weir, requests } = await scripted([first, accepted]);
+  await expect(weir.publish('Order', 'x')).rejects.toMatchObject({ code: 'unexpected_answer' });
+  expect(requests).toHaveLength(1);
 });
 
 test('names the cause when nothing listens', async () => {

@@ -133,6 +133,7 @@ export class Transport {
       }),
       body: json ? JSON.stringify(json) : bytes,
       // Following one would turn a POST into a GET, and could pass for success.
+      // 'error' can be faster, but fetch then repeats a request that got a 421 without its body.
       redirect: 'manual',
     };
   }

@@ -42,7 +42,7 @@ export class PullQueue {
   private readonly waiters = new Set<Waiter>();
   /** Out of time, but owed the result of a claim. */
   private readonly leaving = new Set<Waiter>();
-  private readonly rounds = new Coalescer<void, void>({ run: () => this.round(), eager: true });
+  private readonly rounds = new Coalescer<void, void>({ run: () => this.round() });
   private claimingFor: Waiter[] = [];
   private roundsStarted = 0;
   private roundsEnded = 0;

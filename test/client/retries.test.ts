@@ -82,6 +82,12 @@ test('sends the same batch again after a reset, a timeout and a gateway error', 
   expect(keys).toEqual([expect.any(String), 'mine']);
 });
 
+test('the body is whole when fetch itself repeats a misdirected request', async () => {
+  const { weir, requests } = await scripted([answer(421), accepted]);
+  await weir.publish('Order', 'hello');
+  expect(requests.map(({ body }) => body)).toEqual(['hello', 'hello']);
+});
+
 test('a retry sends the first bytes although the caller has reused its buffer', async () => {
   const { weir, requests } = await scripted([reset, accepted]);
   const body = Buffer.from('first');

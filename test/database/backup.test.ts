@@ -69,6 +69,7 @@ describeWithOwnPostgres('stored data', () => {
     test('opens whole', async () => {
       const databaseUrl = await newDatabase();
       await query(databaseUrl, read('dump.sql'));
+      await query(databaseUrl, read('functions.sql'));
       // As if the dump had just been made.
       await query(
         databaseUrl,

@@ -82,7 +82,7 @@ export class ConsumerLoop {
     }
     this.ticker ??= setInterval(() => this.tick(), TICK_MS);
     if (this.onSlotsFree) this.releaseUnstarted();
-    // A lone message is no backlog, so there is no hurry to ask for more before it starts.
+    // A lone message need not wait for the next poll to go out.
     else if (this.held.size === 1) this.slots.resume(now);
     this.scheduleStep();
   }

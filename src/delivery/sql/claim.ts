@@ -18,7 +18,10 @@ const NEXT_IN_LANE = `
   where subscription = sub.id and position between base + state.cursors[l] + 1 and base + intake.heads[l]
   order by position limit wanted`;
 
-/** In delivery order, because each run's messages are read by a scan of their own. */
+/**
+ * In delivery order, because each run's messages are read by a scan of their own. With `=` for the lease's subscription,
+ * the planner could walk all of that subscription's leases by their expiry.
+ */
 const leasedMessages = (subscription: string): string => `
   select run.attempt, m.* from (
     select l.attempt, span from weir.lease l, unnest(l.positions) span
@@ -120,6 +123,7 @@ begin
     continue when state.cursors[l] = intake.heads[l];
     base := l * ${LANE_SPAN};
     wanted := room - taken;
+    -- Twice at most: the second time, for only as many as fit.
     loop
       select count(*) as count, sum(size) as bytes, sum(extra) as extra, min(position) as first, max(position) as last
       into got from (${NEXT_IN_LANE}) m;

@@ -71,7 +71,11 @@ begin
 
   -- Nearly always there is room for everything and no key is a repeat, and then there is nothing to decide.
   plain := plain and queues > 0;
-  if plain and p_keys is not null then plain := weir.remember_keys(p_keys, p_fingerprints, p_ids, now, null); end if;
+  if plain and p_keys is not null then
+    -- Looked up first, or each retry of a repeat would leave dead rows for the new keys beside it.
+    plain := not exists (select from weir.idempotency where key = any(p_keys));
+    if plain then plain := weir.remember_keys(p_keys, p_fingerprints, p_ids, now, null); end if;
+  end if;
   if not plain then
     select * into request_of, missed, rejected, dropped, verdicts
     from weir.judge(p_sizes, p_ids, p_keys, p_fingerprints, now, clients, bounds, drops, lengths);

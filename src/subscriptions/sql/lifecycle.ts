@@ -10,7 +10,8 @@ const discardFrom = (table: string): string => `
 
 /** The caller holds both locks, through weir.open_settings. weir.discard needs none: nothing else can reach its rows. */
 export const lifecycleRoutines = `
-create or replace function weir.create_queue(p_subscription integer) returns void language plpgsql as $$
+create or replace function weir.create_queue(p_subscription integer) returns void
+language plpgsql ${INDEX_PLANS_ONLY} as $$
 begin
   -- A publisher whose snapshot lacks the new subscription must fail, not skip it. It writes to the oldest one.
   perform weir.save_intake(weir.read_intake(min(other.id)))

@@ -1,3 +1,4 @@
+import { INDEX_PLANS_ONLY } from '../../database/sql/planner.js';
 import { WEBHOOK_CONCURRENCY } from '../../protocol/settings.js';
 import { LANE_SPAN, PRIORITY_LANES } from './lanes.js';
 
@@ -31,11 +32,13 @@ begin
   return state;
 end $$;
 
+-- On a hot path, assign its result: \`perform\` would start a query.
 create or replace function weir.save_${name}(state weir.${name}_state) returns bigint language plpgsql as $$
 begin
   state.version := state.version + 1;
   update weir.${name}_state set (${COLUMNS[name]}) = row((state).*)
   where subscription = state.subscription and version = state.version - 1;
+  if not found then raise 'The ${name} state of subscription % was saved from a stale copy', state.subscription; end if;
   return state.version;
 end $$;`;
 
@@ -44,6 +47,7 @@ export const queueStateRoutines = `
 ${versioned('intake')}
 ${versioned('delivery')}
 
+-- Either lock also makes its transaction's commit synchronous.
 create or replace function weir.lock_intake(p_type text, p_wait_ms integer) returns boolean language sql as $$
   select weir.lock(p_type, p_wait_ms) and weir.commit_durably()
 $$;
@@ -65,7 +69,8 @@ begin
 end $$;
 
 -- The same under both locks, for changing or deleting a subscription.
-create or replace function weir.open_settings(p_client text, p_type text) returns integer language plpgsql as $$
+create or replace function weir.open_settings(p_client text, p_type text) returns integer
+language plpgsql ${INDEX_PLANS_ONLY} as $$
 begin
   if not weir.lock_intake(p_type, ${LOCK_WAIT_MS}) then raise lock_not_available; end if;
   return (weir.open_queue(p_client, p_type)).id;

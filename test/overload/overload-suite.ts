@@ -75,11 +75,18 @@ export function overloadSuite(bus, memoryCapMib) {
 
   it('takes an upload that comes a byte at a time', async () => {
     const drip = Buffer.concat(times(500_000, () => chunk(Buffer.from('x'))));
-    const uploads = times(6, () => open(queue.publishPath));
-    await Promise.all(uploads.map(({ socket }) => new Promise((sent) => socket.write(drip, sent))));
-    for (const { socket } of uploads) socket.write(chunk(Buffer.alloc(0)));
+    const before = (await bus.memory()).heapUsed;
+    const { socket, status } = open(queue.publishPath);
+    let answered = false;
+    void status.finally(() => (answered = true));
+    socket.write(Buffer.concat([drip, chunk(Buffer.alloc(0))]));
+    let most = 0;
+    do most = Math.max(most, (await bus.memory()).heapUsed);
+    while (!answered);
 
-    expect(distinct(await Promise.all(uploads.map(({ status }) => status)))).toEqual([202]);
+    expect(await status).toBe(202);
+    // Kept one by one, the chunks would take over 90 MiB.
+    expect(most - before).toBeLessThan(64);
     expect((await queue.pull())[0].body).toHaveLength(500_000);
   });
 

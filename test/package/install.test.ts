@@ -1,11 +1,9 @@
 import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { useCliBus } from '../cli/cli-bus.ts';
-import { ADMIN_KEY } from '../support/api.ts';
-import { createDatabase } from '../support/postgres.ts';
-import { copiesOf, createProject, lockedVersion, manifest, npm, run, startServing } from './projects.ts';
+import { copiesOf, createProject, lockedVersion, manifest, npm, run } from './projects.ts';
+import { expectToServe, weirIn, withDatabase } from './serving.ts';
 
 jest.setTimeout(600_000);
 
@@ -16,52 +14,12 @@ const examples = [...readFileSync('README.md', 'utf8').matchAll(/^```ts\n(.*?)^`
   ([, code]) => code,
 );
 const locked = (...names) => Object.fromEntries(names.map((name) => [name, lockedVersion(name)]));
-const weirIn = (project) => join(project, 'node_modules/.bin/weir');
 
-async function installFromGit() {
-  const repository = join(root, 'repository');
-  const sources =
-    'package.json package-lock.json .npmrc .gitignore tsconfig.json nest-cli.json src migrations scripts';
-  for (const path of sources.split(' ')) cpSync(path, join(repository, path), { recursive: true });
-  const identity = ['-c', 'user.name=Test', '-c', 'user.email=test@localhost', '-c', 'commit.gpgsign=false'];
-  for (const args of [['init'], ['add', '.'], ['commit', '-m', 'Test']])
-    await run(repository, 'git', [...identity, ...args]);
-  return install('git', {}, `git+${pathToFileURL(repository).href}`);
-}
-
-async function install(name, fields, source = tarball) {
+async function install(name, fields) {
   const project = createProject(join(root, name), fields);
   if (fields.dependencies) await npm(project, 'install');
-  await npm(project, 'install', source);
+  await npm(project, 'install', tarball);
   return project;
-}
-
-/** Settings for a database of its own: PostgreSQL if there is one, since that starts sooner. */
-async function withDatabase(use) {
-  const database = process.env.WEIR_TEST_DATABASE_URL ? await createDatabase() : undefined;
-  return use({ DATABASE_URL: database?.url ?? '', WEIR_ADMIN_KEY: ADMIN_KEY }).finally(() =>
-    database?.drop(),
-  );
-}
-
-async function expectToServe(project, env) {
-  const { url, child, exited } = await startServing(project, weirIn(project), ['serve'], env);
-  try {
-    const weir = (command) => run(project, weirIn(project), command.split(' '), { ...env, WEIR_URL: url });
-    await weir('subscribe billing Order');
-    await weir('publish Order hello');
-    expect(await weir('pull billing Order')).toBe('hello\n');
-
-    const script = /<script[^>]* src="([^"]+)"/.exec(await (await fetch(url)).text())[1];
-    for (const path of [script, 'docs', 'docs/swagger-ui-bundle.js', 'openapi.json']) {
-      const response = await fetch(new URL(path, url));
-      await response.arrayBuffer();
-      expect([path, response.status]).toEqual([path, 200]);
-    }
-  } finally {
-    child.kill();
-  }
-  expect(await exited).toBe(0);
 }
 
 /** With the libraries' declarations checked too, which is where a missing type would show. */
@@ -100,19 +58,12 @@ function expectOneCopyOfEach(project, nestMajor) {
   expect(copies).toEqual([nest, nest, [expect.any(String)]]);
 }
 
-let fromGit;
 beforeAll(async () => {
-  // The slowest by far, so it runs beside the others.
-  fromGit = installFromGit();
-  fromGit.catch(() => undefined);
   await npm('.', 'pack', '--ignore-scripts', '--pack-destination', root);
   await bus.subscribe({}, { client: 'billing', type: 'OrderCreated' });
   await bus.subscribe({}, { client: 'mailer', type: 'Mail' });
 });
-afterAll(async () => {
-  await fromGit.catch(() => undefined);
-  rmSync(root, { recursive: true });
-});
+afterAll(() => rmSync(root, { recursive: true }));
 
 test('in an empty project, the tarball serves on the embedded database, console included', async () => {
   await expectToServe(await install('empty', {}));
@@ -165,9 +116,4 @@ describe('in a CommonJS Nest 11 app that has only Express', () => {
     expect(copiesOf(project, 'typeorm')).toEqual([expect.stringMatching(/^0\.3\./)]);
     await expectToRun(project, 'Express');
   });
-});
-
-test('a git URL builds itself, and serves', async () => {
-  const project = await fromGit;
-  await withDatabase((env) => expectToServe(project, env));
 });

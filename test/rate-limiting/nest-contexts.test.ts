@@ -1,13 +1,13 @@
 import { on, once } from 'node:events';
-import { Catch, Controller, UseFilters, UseGuards } from '@nestjs/common';
+import { Catch, Controller, Scope, UseFilters, UseGuards } from '@nestjs/common';
 import { ClientProxyFactory, MessagePattern, RpcException, Transport } from '@nestjs/microservices';
 import { WsAdapter } from '@nestjs/platform-ws';
 import { SubscribeMessage, WebSocketGateway } from '@nestjs/websockets';
-import { firstValueFrom, throwError } from 'rxjs';
+import { finalize, firstValueFrom, NEVER, throwError } from 'rxjs';
 import WebSocket from 'ws';
-import { RateLimit, RateLimitException, RateLimitModule } from '../../src/nest.ts';
+import { ConcurrencyLimit, RateLimit, RateLimitException, RateLimitModule } from '../../src/nest.ts';
 import { MemoryStore } from '../../src/rate-limiting/index.ts';
-import { freePort } from '../support/processes.ts';
+import { eventually, freePort } from '../support/processes.ts';
 import { ManualClock } from './manual-clock.ts';
 import { startApp } from './nest-app.ts';
 
@@ -91,6 +91,79 @@ test('a gateway is limited by key, and not by the limits for addresses', async (
     ['ping'],
   ]);
   expect(answers).toEqual(['said', 1000, 'said', 'pong', 'pong']);
+});
+
+test.each(['DEFAULT', 'REQUEST'])(
+  'a message handler that its constructor binds keeps its limit, in scope %s',
+  async (scope) => {
+    @Controller({ scope: Scope[scope] })
+    class Handlers {
+      constructor() {
+        this.say = this.say.bind(this);
+      }
+      @MessagePattern('say') @RateLimit({ limit: 1, key: () => 'all' }) say() {
+        return 'said';
+      }
+    }
+    const tcp = { transport: Transport.TCP, options: { host: '127.0.0.1', port: await freePort() } };
+    const prepare = (app) => (app.connectMicroservice(tcp), app.startAllMicroservices());
+    await startApp({ imports: importsWith(), controllers: [Handlers] }, { prepare });
+    const client = ClientProxyFactory.create(tcp);
+    const send = () => firstValueFrom(client.send('say', '')).catch(({ statusCode }) => statusCode);
+    const answers = [await send(), await send()];
+    client.close();
+    expect(answers).toEqual(['said', 429]);
+  },
+);
+
+describe("a gateway's caller who leaves before the first value", () => {
+  /** The first call gets `work()` and its caller leaves. Gives a function that tells whether the slot is free. */
+  async function abandon(work) {
+    const handler = jest.fn(() => 'free').mockImplementationOnce(work);
+    const handleDisconnect = jest.fn();
+    @WebSocketGateway()
+    class Feed {
+      handleDisconnect = handleDisconnect;
+      @SubscribeMessage('watch') @ConcurrencyLimit({ limit: 1 }) watch() {
+        return handler();
+      }
+    }
+    const prepare = (app) => app.useWebSocketAdapter(new WsAdapter(app));
+    const { url } = await startApp({ imports: importsWith(), providers: [Feed] }, { prepare });
+    const watch = async () => {
+      const socket = new WebSocket(url.replace('http', 'ws'));
+      await once(socket, 'open');
+      socket.send(JSON.stringify({ event: 'watch' }));
+      return socket;
+    };
+    const leaver = await watch();
+    await eventually(() => handler.mock.calls.length > 0);
+    leaver.close();
+    await eventually(() => handleDisconnect.mock.calls.length > 0);
+    return async () => {
+      const socket = await watch();
+      const [answer] = await once(socket, 'message');
+      socket.close();
+      return JSON.parse(answer) === 'free';
+    };
+  }
+
+  test('stops a stream, and frees its slot', async () => {
+    const stopped = jest.fn();
+    const isFree = await abandon(() => NEVER.pipe(finalize(stopped)));
+    expect([await isFree(), stopped.mock.calls.length]).toEqual([true, 1]);
+  });
+
+  test.each([
+    ['a value', 'done'],
+    ['a stream', NEVER],
+  ])('keeps the slot until a promise gives %s', async (_title, value) => {
+    let answer;
+    const isFree = await abandon(() => new Promise((resolve) => (answer = resolve)));
+    expect(await isFree()).toBe(false);
+    answer(value);
+    expect(await isFree()).toBe(true);
+  });
 });
 
 describe('with no filter of its own', () => {

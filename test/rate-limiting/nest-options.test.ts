@@ -62,6 +62,29 @@ describe.each(platforms)('on %s', (_platform, adapterOf) => {
     });
   });
 
+  test('a limit function refuses every call with 0, and none with Infinity', async () => {
+    const onOverLimit = jest.fn();
+    const limit = (context) => Number(header('limit')(context));
+    const plan = { name: 'plan', limit, intervalMs: 60_000, maxWaitMs: 120_000, onOverLimit };
+    const { call, statuses } = await serve(route([RateLimit([{ name: 'all', limit: 5 }, plan])]));
+    const refused = await call(...sending({ limit: 0 }));
+    expect([refused.status, ...limitHeaders(refused)]).toEqual([
+      429,
+      '"plan";q=0;w=60',
+      '"plan";r=0;t=60',
+      '60',
+    ]);
+    expect(onOverLimit.mock.calls).toMatchObject([[{ limit: 0, retryAfterMs: 60_000 }, {}]]);
+    const unlimited = await call(...sending({ limit: Infinity }));
+    expect([unlimited.status, ...limitHeaders(unlimited)]).toEqual([
+      200,
+      '"all";q=5;w=1',
+      '"all";r=4;t=1',
+      null,
+    ]);
+    expect(await statuses(sending({ limit: -1 }), sending({ limit: 1 }))).toEqual([500, 200]);
+  });
+
   test('limit, intervalMs and skip may be functions, and a skipped call needs no key', async () => {
     const limit = RateLimit({
       limit: async (context) => ({ free: 1, paid: 3 })[header('plan')(context)],

@@ -107,19 +107,22 @@ describe.each(platforms)('on %s', (platform, adapterOf) => {
     expect([replies.length, handler.mock.calls.length]).toEqual([3, 0]);
   });
 
-  test('limits apply to a method that its constructor binds', async () => {
-    @Controller()
-    class Routes {
-      constructor() {
-        this.own = this.own.bind(this);
-        this.fromModule = this.fromModule.bind(this);
+  test.each(['DEFAULT', 'REQUEST'])(
+    'limits apply to a method that its constructor replaces, in scope %s',
+    async (scope) => {
+      @Controller({ scope: Scope[scope] })
+      class Routes {
+        constructor() {
+          this.own = this.own.bind(this);
+          this.fromModule = () => 'wrapped';
+        }
+        @Get('own') @RateLimit({ limit: 2 }) own() {}
+        @Get('module') fromModule() {}
       }
-      @Get('own') @RateLimit({ limit: 2 }) own() {}
-      @Get('module') fromModule() {}
-    }
-    const { statuses } = await serve([Routes], { limits: { limit: 1 } });
-    expect(await statuses('own', 'own', 'own', 'module', 'module')).toEqual([200, 200, 429, 200, 429]);
-  });
+      const { statuses } = await serve([Routes], { limits: { limit: 1 } });
+      expect(await statuses('own', 'own', 'own', 'module', 'module')).toEqual([200, 200, 429, 200, 429]);
+    },
+  );
 
   test('a limit on a method that is wrapped anew at each look fails the start', async () => {
     @Controller()

@@ -1,6 +1,14 @@
 import { type ExecutionContext, Logger } from '@nestjs/common';
 import type { Subscription } from 'rxjs';
-import { type Admission, admit, type Demand, rejectOverLimit, withdraw } from '../core/admission.js';
+import {
+  type Admission,
+  admit,
+  type Demand,
+  isRateDemand,
+  type RateDemand,
+  rejectOverLimit,
+  withdraw,
+} from '../core/admission.js';
 import { StoreUnavailableError } from '../core/errors.js';
 import { recordOf } from './call-record.js';
 import {
@@ -29,7 +37,9 @@ export class CallGate {
   pass(context: ExecutionContext, demands: readonly Demand[], interest?: Subscription): MaybeAsync<void> {
     if (demands.length === 0) return;
     try {
-      const admission = demands.some(mayWait) ? this.wait(context, demands, interest) : admit(demands);
+      const admission =
+        refusalByZeroLimit(demands) ??
+        (demands.some(mayWait) ? this.wait(context, demands, interest) : admit(demands));
       const refusal =
         admission instanceof Promise
           ? admission.then((given) => this.conclude(context, given))
@@ -94,6 +104,20 @@ export class CallGate {
       setRetryAfter(response, exception.retryAfterMs);
     return exception;
   }
+}
+
+/** The caller cannot help a limit of 0, so that is a refusal and not a cost that never fits. No store is asked. */
+function refusalByZeroLimit(demands: readonly Demand[]): Admission | undefined {
+  const rate = demands.find(hasZeroLimit);
+  if (!rate) return undefined;
+  const { intervalMs } = rate.rule.policy;
+  const refusal = { allowed: false, retryAfterMs: intervalMs };
+  const standing = { ...refusal, remaining: 0, resetMs: intervalMs, callsInInterval: 0, paidAt: undefined };
+  return { ...refusal, rates: [rate], standings: [standing], finish: undefined };
+}
+
+function hasZeroLimit(demand: Demand): demand is RateDemand {
+  return isRateDemand(demand) && demand.rule.policy.limit === 0;
 }
 
 function mayWait({ patience }: Demand): boolean {

@@ -7,7 +7,12 @@ import { type MethodLimit, SlotLimit } from './method-limit.js';
 import type { RateLimitModuleOptions } from './module-options.js';
 import { neverApplies } from './placement-check.js';
 import { GlobalRefusalFilter, LocalRefusalFilter } from './protocol-refusals.js';
-import { type HostModule, INTERCEPTORS_METADATA, type ProviderFinder } from './provider-finder.js';
+import {
+  type HostModule,
+  INTERCEPTORS_METADATA,
+  type ProviderFinder,
+  type Wrapper,
+} from './provider-finder.js';
 import { RateLimitInterceptor, TenureInterceptor } from './rate-limit.interceptor.js';
 
 const METADATA_KEY = {
@@ -17,6 +22,12 @@ const METADATA_KEY = {
 };
 
 type Kind = keyof typeof METADATA_KEY;
+
+interface Handler {
+  method: string;
+  isRoute: boolean;
+  limits: readonly MethodLimit[];
+}
 
 /**
  * Binds guards, interceptors and filters to the methods that have limits, before Nest builds its handlers. Doing it
@@ -40,14 +51,17 @@ export function bindEnhancers(
   ];
   let needsGlobalGuard = false;
 
-  for (const { type, host, isKnownLate } of finder.classes()) {
+  for (const { type, wrapper, host, isKnownLate } of finder.classes()) {
+    const handlers: Handler[] = [];
     for (const method of isKnownLate ? [] : scanner.getAllMethodNames(type.prototype as object)) {
       const entryPoints = entryPointsOf(type, method);
       if (entryPoints.length === 0) continue;
       const limits = rules.forMethod(type, method).all;
       provide(host, enhancers);
 
-      bindToHandler(functionOf(type, method), method, entryPoints.includes('route'), limits);
+      const handler = { method, isRoute: entryPoints.includes('route'), limits };
+      bindToHandler(functionOf(type, method), handler);
+      handlers.push(handler);
       if (limits.some(({ stage }) => stage === 'before-guards')) {
         // On the class too, since gateways and hybrid microservices can miss global guards.
         bind('guard', FirstGuard, 'first', type);
@@ -60,6 +74,7 @@ export function bindEnhancers(
         needsGlobalGuard ||= limits.length > 0 && entryPoints.includes('message');
       }
     }
+    if (handlers.length > 0) bindToReplacements(wrapper, type, handlers);
   }
 
   if (needsGlobalGuard) application.getGlobalGuards().unshift(new FirstGlobalGuard(options));
@@ -68,38 +83,32 @@ export function bindEnhancers(
 }
 
 /**
- * Nest routes to the function that the instance has, and a constructor may have replaced that, as `bind(this)` does.
- * This runs once the instances exist, and before their routes are built.
+ * Nest calls the function that the instance has, and a constructor may have replaced that, as `bind(this)` does.
+ * Nest takes every instance from its wrapper before it builds a handler, whatever the scope and the transport.
  */
-export function bindToReplacedRoutes(options: RateLimitModuleOptions, finder: ProviderFinder): void {
-  const { rules } = AppLimiter.of(options);
-  const scanner = new MetadataScanner();
-  for (const { type, instance } of finder.classes()) {
-    for (const method of instance ? scanner.getAllMethodNames(type.prototype as object) : []) {
-      if (!entryPointsOf(type, method).includes('route')) continue;
-      const handler = () => Reflect.get(instance as object, method) as object;
-      const limits = rules.forMethod(type, method).all;
-      bindToHandler(handler(), method, true, limits);
-      if (limits.length > 0 && !Reflect.hasMetadata(METHOD_NAME, handler()))
-        throw neverApplies(
-          `${type.name}.${method}`,
-          'its instance gives a new function each time, without its guards',
-        );
+function bindToReplacements(wrapper: Wrapper, type: Type, handlers: readonly Handler[]): void {
+  const getInstance = wrapper.getInstanceByContextId.bind(wrapper);
+  wrapper.getInstanceByContextId = (...args) => {
+    const held = getInstance(...args);
+    const instance = held.instance as Record<string, unknown> | null | undefined;
+    for (const handler of handlers) {
+      const { method, limits } = handler;
+      const called = instance?.[method];
+      if (typeof called !== 'function' || Reflect.hasMetadata(METHOD_NAME, called)) continue;
+      bindToHandler(called, handler);
+      if (limits.length > 0 && instance?.[method] !== called)
+        throw neverApplies(`${type.name}.${method}`, 'its instance gives a new function each time');
     }
-  }
+    return held;
+  };
 }
 
-function bindToHandler(
-  handler: object,
-  method: string,
-  isRoute: boolean,
-  limits: readonly MethodLimit[],
-): void {
-  Reflect.defineMetadata(METHOD_NAME, method, handler);
-  if (isRoute && limits.length > 0) bind('guard', LastGuard, 'last', handler);
-  if (isEventStream(handler)) bind('guard', EventStreamGuard, 'last', handler);
+function bindToHandler(target: object, { method, isRoute, limits }: Handler): void {
+  Reflect.defineMetadata(METHOD_NAME, method, target);
+  if (isRoute && limits.length > 0) bind('guard', LastGuard, 'last', target);
+  if (isEventStream(target)) bind('guard', EventStreamGuard, 'last', target);
   if (limits.some((limit) => limit instanceof SlotLimit))
-    bind('interceptor', TenureInterceptor, 'last', handler);
+    bind('interceptor', TenureInterceptor, 'last', target);
 }
 
 /** Metadata names an enhancer by its class, and each application gives that class an instance of its own. */

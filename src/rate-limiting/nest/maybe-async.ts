@@ -25,6 +25,6 @@ export function mapAll<Item, Result>(
   return isAsync ? Promise.all(results.map(async (result) => result)) : (results as Result[]);
 }
 
-function isThenable<Value>(value: MaybeAsync<Value>): value is Promise<Value> {
+export function isThenable<Value>(value: MaybeAsync<Value>): value is Promise<Value> {
   return typeof (value as Partial<Promise<Value>> | undefined)?.then === 'function';
 }

@@ -3,7 +3,7 @@ import type { Demand, RateDemand } from '../core/admission.js';
 import { toKey } from '../core/call-options.js';
 import { toSlotPolicy } from '../core/concurrency-limiter.js';
 import { wholeNumber } from '../core/option-checks.js';
-import { type Policy, toBlockMs, toPolicy } from '../core/policy.js';
+import { type Policy, toBlockMs } from '../core/policy.js';
 import type { RateLimitStrategy } from '../core/rate-limit-strategy.js';
 import { toSpace } from '../core/store.js';
 import { andThen, mapAll, type MaybeAsync } from './maybe-async.js';
@@ -12,6 +12,7 @@ import {
   type CommonOptions,
   type ConcurrencyLimitOptions,
   fixedPolicyOf,
+  policyOfCall,
   type RateLimitOptions,
   type Stage,
 } from './rules.js';
@@ -43,9 +44,13 @@ export abstract class MethodLimit<Rule extends CommonOptions = CommonOptions> {
     return andThen(skip(context), (skips) => (skips ? undefined : this.evaluate(context, defaultKey)));
   }
 
-  protected abstract toDemand(context: ExecutionContext, key: string, cost: number): MaybeAsync<Demand>;
+  protected abstract toDemand(
+    context: ExecutionContext,
+    key: string,
+    cost: number,
+  ): MaybeAsync<Demand | undefined>;
 
-  private evaluate(context: ExecutionContext, defaultKey: DefaultKey): MaybeAsync<Demand> {
+  private evaluate(context: ExecutionContext, defaultKey: DefaultKey): MaybeAsync<Demand | undefined> {
     const { key, cost = 1 } = this.rule;
     const plainKey = this.needsAddress ? defaultKey(context) : '';
     if (!key && typeof cost === 'number') return this.toDemand(context, plainKey, cost);
@@ -119,18 +124,12 @@ export class PolicyLimit extends PermitLimit {
     return this.fixed?.policy;
   }
 
-  protected toDemand(context: ExecutionContext, key: string, cost: number): MaybeAsync<Demand> {
+  protected toDemand(context: ExecutionContext, key: string, cost: number): MaybeAsync<Demand | undefined> {
     if (this.fixed) return this.under(this.fixed, context, key, cost);
-    const { limit = 10, intervalMs = 1000, algorithm, burst } = this.rule;
+    const { limit = 10, intervalMs = 1000 } = this.rule;
     return andThen(valuesOf([limit, intervalMs], context), (values) => {
-      // Checked here, since `toPolicy` would put its default in place of a function's `undefined`.
-      const policy = toPolicy({
-        limit: wholeNumber('limit', values[0] as number, 1),
-        intervalMs: wholeNumber('intervalMs', values[1] as number, 1),
-        algorithm,
-        burst,
-      });
-      return this.under({ policy }, context, key, cost);
+      const policy = policyOfCall(this.rule, values[0] as number, values[1] as number);
+      return policy && this.under({ policy }, context, key, cost);
     });
   }
 

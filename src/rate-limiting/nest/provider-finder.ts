@@ -2,7 +2,7 @@ import { type ExecutionContext, Inject, Injectable, type InjectionToken, type Ty
 import { ApplicationConfig, ModulesContainer } from '@nestjs/core';
 
 export type HostModule = NonNullable<ReturnType<ModulesContainer['get']>>;
-type Wrapper = NonNullable<ReturnType<HostModule['providers']['get']>>;
+export type Wrapper = NonNullable<ReturnType<HostModule['providers']['get']>>;
 
 export const INTERCEPTORS_METADATA = '__interceptors__';
 
@@ -18,7 +18,7 @@ export class ProviderFinder {
    * The class of everything that Nest makes. `isKnownLate` marks that of a factory's product, unless the class
    * is also the provider's token: it is known only once the factory has run, which may be after guards are bound.
    */
-  *classes(): Generator<{ type: Type; instance: unknown; host: HostModule; isKnownLate: boolean }> {
+  *classes(): Generator<{ type: Type; wrapper: Wrapper; host: HostModule; isKnownLate: boolean }> {
     for (const host of this.modules.values()) {
       const { controllers, providers, injectables, middlewares } = host;
       for (const wrapper of [controllers, providers, injectables, middlewares].flatMap((each) => [
@@ -26,7 +26,7 @@ export class ProviderFinder {
       ])) {
         const type = classOf(wrapper);
         const isKnownLate = Boolean(wrapper.inject) && type !== wrapper.token;
-        if (type && !wrapper.isAlias) yield { type, instance: wrapper.instance, host, isKnownLate };
+        if (type && !wrapper.isAlias) yield { type, wrapper, host, isKnownLate };
       }
     }
   }

@@ -3,12 +3,11 @@ import {
   ConfigurableModuleBuilder,
   Inject,
   Module,
-  type NestModule,
   type OnModuleInit,
 } from '@nestjs/common';
 import { ApplicationConfig } from '@nestjs/core';
 import { AppLimiter } from './app-limiter.js';
-import { bindEnhancers, bindToReplacedRoutes } from './enhancer-binding.js';
+import { bindEnhancers } from './enhancer-binding.js';
 import { RATE_LIMIT_OPTIONS, type RateLimitModuleOptions } from './module-options.js';
 import { checkPlacement } from './placement-check.js';
 import { ProviderFinder } from './provider-finder.js';
@@ -35,7 +34,7 @@ const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } =
   ],
   exports: [RATE_LIMIT_OPTIONS, ProviderFinder],
 })
-export class RateLimitModule extends ConfigurableModuleClass implements NestModule, OnModuleInit {
+export class RateLimitModule extends ConfigurableModuleClass implements OnModuleInit {
   constructor(
     @Inject(RATE_LIMIT_OPTIONS) private readonly options: RateLimitModuleOptions,
     @Inject(ProviderFinder) private readonly finder: ProviderFinder,
@@ -44,10 +43,6 @@ export class RateLimitModule extends ConfigurableModuleClass implements NestModu
     super();
     AppLimiter.of(options).rules.findProvider = (token, type) => finder.provider(token, type);
     bindEnhancers(options, finder, application);
-  }
-
-  configure(): void {
-    bindToReplacedRoutes(this.options, this.finder);
   }
 
   onModuleInit(): void {

@@ -31,7 +31,7 @@ export interface CommonOptions extends WaitOptions {
 }
 
 export interface RateLimitOptions extends Pick<PolicyOptions, 'algorithm' | 'burst'>, CommonOptions {
-  /** Permits an interval. Default 10. */
+  /** Permits an interval. Default 10. A function may also give 0 to refuse the call, or `Infinity` for no limit. */
   limit?: number | FromContext<number>;
   /** Default 1,000. */
   intervalMs?: number | FromContext<number>;
@@ -82,6 +82,19 @@ export function distinctlyNamed<Rule extends CommonOptions>(rules: Rule[]): Rule
 export function fixedPolicyOf({ limit, intervalMs, algorithm, burst }: RateLimitOptions): Policy | undefined {
   if (typeof limit === 'function' || typeof intervalMs === 'function') return undefined;
   return toPolicy({ limit, intervalMs, algorithm, burst });
+}
+
+/** The policy for what a rule's functions gave. A limit of `Infinity` has none, and one of 0 has no permits. */
+export function policyOfCall(
+  { algorithm, burst }: RateLimitOptions,
+  limit: number,
+  intervalMs: number,
+): Policy | undefined {
+  // Checked here, since `toPolicy` would put its default in place of a function's `undefined`.
+  if (wholeNumber('limit', limit, 0, Infinity) === Infinity) return undefined;
+  wholeNumber('intervalMs', intervalMs, 1);
+  const policy = toPolicy({ limit: limit || 1, intervalMs, algorithm, burst });
+  return limit === 0 ? { ...policy, limit: 0, burst: 0 } : policy;
 }
 
 export function isStrategy(value: unknown): value is RateLimitStrategy {

@@ -4,7 +4,7 @@ import { systemClock } from '../core/clock.js';
 import { existingRecordOf } from './call-record.js';
 import { callerGone } from './exceptions.js';
 import { onResponseEnd, responseOf } from './http-exchange.js';
-import { isEventStream } from './metadata.js';
+import { whenOnlyStreamsRun } from './stream-watch.js';
 
 /** Outside HTTP nothing tells the limiter that a guard turned a call away, so such a call fails after this long. */
 const GUARDS_DECIDE_WITHIN_MS = 5000;
@@ -61,6 +61,7 @@ export function runWithinTenures(context: ExecutionContext, next: CallHandler): 
   // A copy, since an interceptor further in may add a tenure that this one has not entered.
   const tenures = existingRecordOf(context)?.tenures.slice();
   if (!tenures?.length) return next.handle();
+  const onlyStreamsRun = whenOnlyStreamsRun(context.getHandler());
   const answers = next.handle();
   return new Observable((subscriber) => {
     // The slots of a caller who has gone are already someone else's.
@@ -72,25 +73,31 @@ export function runWithinTenures(context: ExecutionContext, next: CallHandler): 
     tenures.forEach((tenure) => tenure.enter());
     if (subscriber.closed) return leave();
 
-    let canStop = isEventStream(context.getHandler());
+    let hasAnswered = false;
     const running = new Subscription();
     running.add(
-      answers.pipe(finalize(leave)).subscribe({
-        next(value) {
-          succeeded = canStop = true;
-          if (subscriber.closed) running.unsubscribe();
-          else subscriber.next(value);
-        },
-        error(error) {
-          succeeded = false;
-          subscriber.error(error);
-        },
-        complete() {
-          succeeded = true;
-          subscriber.complete();
-        },
-      }),
+      answers
+        .pipe(
+          finalize(leave),
+          finalize(() => running.unsubscribe()),
+        )
+        .subscribe({
+          next(value) {
+            succeeded = hasAnswered = true;
+            if (subscriber.closed) running.unsubscribe();
+            else subscriber.next(value);
+          },
+          error(error) {
+            succeeded = false;
+            subscriber.error(error);
+          },
+          complete() {
+            succeeded = true;
+            subscriber.complete();
+          },
+        }),
     );
-    return () => canStop && running.unsubscribe();
+    const stop = () => running.unsubscribe();
+    return () => (hasAnswered ? stop() : running.add(onlyStreamsRun.subscribe(stop)));
   });
 }

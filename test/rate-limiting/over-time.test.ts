@@ -182,6 +182,19 @@ for (const kind of allBackends.filter(
       expect(admitted((await race(take, 20)).decisions)).toBe(60);
     });
 
+    test.each([0, 10])(
+      'a call keeps to its own limit beside a higher one on its key, with maxWaitMs %i',
+      async (maxWaitMs) => {
+        const name = randomUUID();
+        const under = (limit) => instances({ limit, intervalMs: HOUR, maxWaitMs }, RateLimitStrategy, name);
+        const [[high, other], [low]] = [under(100), under(20)];
+        for (const each of [high, other, high, other, high, other, high]) await each.tryAcquire();
+        await other.tryAcquire({ cost: 30 });
+        const decisions = await Promise.all([high, low, high].map(async (each) => admit([each.demand({})])));
+        expect(decisions.map(({ allowed }) => allowed)).toEqual([true, false, true]);
+      },
+    );
+
     test.each([1, 3])(
       'the last permits go to calls of cost %i, and the rest are refused, by one offer',
       async (cost) => {

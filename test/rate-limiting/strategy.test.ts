@@ -486,3 +486,13 @@ describe('on a shared store whose answer comes after its write', () => {
     expect(await b).toBe('aborted');
   });
 });
+
+test('long keys are counted apart, and are not kept whole in memory', async () => {
+  const store = new MemoryStore({ clock: new ManualClock() });
+  const strategy = new RateLimitStrategy({ store, name: 'n', limit: 1 });
+  const [one, other] = ['a', 'b'].map((end) => ({ key: 'x'.repeat(20_000) + end }));
+  expect([one, other, one].map((each) => strategy.tryAcquireSync(each).allowed)).toEqual([true, true, false]);
+  expect([...store.statesOf('rate:1:n:').keys()].join().length).toBeLessThan(100);
+  await strategy.reset(one.key);
+  expect([one, other].map((each) => strategy.tryAcquireSync(each).allowed)).toEqual([true, false]);
+});

@@ -1,6 +1,6 @@
 import { type Clock, steady, systemClock } from './clock.js';
 import { ExpiryTimer } from './expiry-timer.js';
-import type { Cell, Format, Store, Update } from './store.js';
+import { type Cell, digestOf, type Format, type Store, type Update } from './store.js';
 
 export interface StoreOptions {
   /** For tests. Default: the process's monotonic clock. */
@@ -14,6 +14,7 @@ interface Table<State> {
   states: Map<string, State>;
 }
 
+const LONGEST_KEPT_KEY = 250;
 const CLEAN_UP_PAUSE_MS = 1000;
 /** A clean-up gives the event loop back after this many keys. */
 const CLEAN_UP_SLICE = 10_000;
@@ -46,10 +47,14 @@ export class MemoryStore implements Store {
 
   update<State, Result>(update: Update<State, Result>): Result {
     const now = this.clock.now();
-    const states = update.cells.map(({ space, key }) => this.statesOf<State>(space)?.get(key));
+    const states = update.cells.map(({ space, key }) => this.get<State>(space, key));
     const result = update.apply(states, now);
     update.cells.forEach((cell, index) => this.set(update.format, cell, states[index], now));
     return result;
+  }
+
+  get<State>(space: string, key: string): State | undefined {
+    return this.statesOf<State>(space)?.get(shortened(key));
   }
 
   statesOf<State>(space: string): Map<string, State> | undefined {
@@ -60,11 +65,11 @@ export class MemoryStore implements Store {
     let states = this.statesOf<State>(space);
     if (state === undefined) {
       // The clean-up drops the empty table.
-      if (states?.delete(key) && states.size === 0) this.expiryTimer.expect(0, now);
+      if (states?.delete(shortened(key)) && states.size === 0) this.expiryTimer.expect(0, now);
       return;
     }
     if (!states) this.tables.set(space, { expiry, states: (states = new Map()) });
-    states.set(key, state);
+    states.set(shortened(key), state);
     this.expiryTimer.expect(expiry.expiresAt(state) - now, now);
   }
 
@@ -96,4 +101,9 @@ export class MemoryStore implements Store {
     const dueInMs = seen < CLEAN_UP_SLICE ? earliest - now : 0;
     return Math.max(dueInMs, CLEAN_UP_PAUSE_MS, this.size / KEYS_PER_PAUSE_MS);
   }
+}
+
+/** Callers may choose their keys. A long one would hold its memory, and V8 hashes very long strings by length alone. */
+function shortened(key: string): string {
+  return key.length > LONGEST_KEPT_KEY ? digestOf(key) : key;
 }

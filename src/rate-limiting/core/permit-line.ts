@@ -54,7 +54,7 @@ export class PermitLine extends WaitingLine<Charges, Ruling, PermitRound> {
         cells: first.request,
         timeoutMs: first.patience.storeTimeoutMs,
         apply: (usages, now) => this.decide(usages, now),
-        isDraw: grantsAll,
+        isDraw,
         redraw,
       })
     );
@@ -127,9 +127,12 @@ export class PermitLine extends WaitingLine<Charges, Ruling, PermitRound> {
   }
 }
 
-function grantsAll({ answers, queued, wakeAt }: PermitRound): boolean {
+function isDraw({ answers, queued, wakeAt }: PermitRound): boolean {
   const isGrant = (answer: Ruling | Error) => !(answer instanceof Error) && answer.allowed;
-  return queued.length === 0 && wakeAt === Infinity && [...answers.values()].every(isGrant);
+  if (queued.length > 0 || wakeAt !== Infinity || ![...answers.values()].every(isGrant)) return false;
+  // An offer speaks for one limit, so it cannot vouch for a waiter who has another.
+  const requests = [...answers.keys()].map(({ request }) => request);
+  return requests.every((request) => samePolicies(request, requests[0] as Charges));
 }
 
 function redraw(usages: Usages, now: number, round: PermitRound): PermitRound {
@@ -147,8 +150,10 @@ function after(forecast: Forecast, { request }: Waiter<Charges, Ruling>, now: nu
 }
 
 function sameCharges(some: Charges, others: Charges): boolean {
-  return some.every(({ cost, rule }, index) => {
-    const other = others[index];
-    return cost === other?.cost && samePolicy(rule.policy, other.rule.policy);
-  });
+  return samePolicies(some, others) && some.every(({ cost }, index) => cost === others[index]?.cost);
+}
+
+/** The waiters of one line ask for the same keys, in the same order. */
+function samePolicies(some: Charges, others: Charges): boolean {
+  return some.every(({ rule }, index) => samePolicy(rule.policy, (others[index] as Charge).rule.policy));
 }

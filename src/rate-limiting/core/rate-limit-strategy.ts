@@ -149,7 +149,7 @@ export class RateLimitStrategy extends ComposableStep {
     const { key = '', cost = 1 } = options;
     const { policy } = this.rule;
     const isPlain = typeof key === 'string' && Number.isInteger(cost) && cost >= 1 && cost <= policy.burst;
-    const usage = isPlain ? memory.statesOf<Usage>(space)?.get(key) : undefined;
+    const usage = isPlain ? memory.get<Usage>(space, key) : undefined;
     if (
       !isPlain ||
       this.blockMs > 0 ||

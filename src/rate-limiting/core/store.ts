@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { Clock } from './clock.js';
 
 /** How one kind of state is kept. Its text is longer than one character, and has none of `|~=;` and no line break. */
@@ -17,15 +18,13 @@ export interface Format<State> {
 /** A draw spends permits and changes nothing else, so draws that all fit may be made in any order. */
 export interface Draws<State> {
   add(state: State, count: number, now: number): State;
+  /** Whether both states are under one limit. An offer speaks for one limit, so a call under another cannot be in it. */
+  shareLimit(state: State, other: State): boolean;
   /**
    * If a draw at `now` led from `before` to `after`: its permits, how many more there were,
    * and the longest that the state could matter after any draws.
    */
-  between(
-    before: State,
-    after: State,
-    now: number,
-  ): { count: number; spare: number; lifeMs: number } | undefined;
+  between(before: State, after: State, now: number): { count: number; spare: number; lifeMs: number };
 }
 
 export interface Cell {
@@ -67,6 +66,11 @@ export interface Store {
 /** The length keeps name `a:b` with key `c` apart from name `a` with key `b:c`. */
 export function toSpace(kind: 'rate' | 'slots' | 'hits' | 'block', name: string): string {
   return `${kind}:${name.length}:${name}:`;
+}
+
+/** A short, plain stand-in for a key that a store cannot keep as it is. */
+export function digestOf(key: string): string {
+  return `#${createHash('sha256').update(key, 'utf16le').digest('base64url')}`;
 }
 
 /** One `Value` for each store, made on first use. */

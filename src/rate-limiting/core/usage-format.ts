@@ -37,9 +37,10 @@ export const usageFormat: Format<Usage> = {
   draws: {
     add: (usage, count, now) => spend(usage, usage.policy, now, count),
 
+    shareLimit: (usage, other) => samePolicy(usage.policy, other.policy),
+
     between(before, after, now) {
       const { policy } = after;
-      if (!samePolicy(before.policy, policy)) return undefined;
       const refillMs = Math.ceil(Math.max(1, policy.burst / policy.limit) * policy.intervalMs + CATCH_UP_MS);
       return {
         count: callsInInterval(after, policy, now) - callsInInterval(before, policy, now),

@@ -1,6 +1,5 @@
-import { createHash } from 'node:crypto';
 import type { MemoryStore } from '../core/memory-store.js';
-import type { Cell } from '../core/store.js';
+import { type Cell, digestOf } from '../core/store.js';
 import type { Ledger } from './ledger.js';
 import type { Precedence } from './precedence.js';
 
@@ -34,7 +33,7 @@ export class Guesses {
 
   /** A key that is not known is guessed to be absent. */
   get(cell: Cell, localNow: number): Guess {
-    const known = this.memory.statesOf<Guess>(cell.space)?.get(cell.key);
+    const known = this.memory.get<Guess>(cell.space, cell.key);
     if (known && known.goneAt >= localNow) return known;
     const id = known?.id ?? this.idPrefix + toId(cell);
     const guess = {
@@ -63,5 +62,5 @@ export class Guesses {
 /** Long keys, and characters that a database may refuse or alter, are hashed, so that no key can fail its batch. */
 function toId({ space, key }: Cell): string {
   const id = space + key;
-  return PLAIN_ID.test(id) ? id : `#${createHash('sha256').update(id, 'utf16le').digest('base64url')}`;
+  return PLAIN_ID.test(id) ? id : digestOf(id);
 }

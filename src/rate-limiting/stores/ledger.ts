@@ -71,9 +71,8 @@ export function toDraw(
   step: number,
 ): Draw | undefined {
   const { draws } = format;
-  const change = before.state && after ? draws?.between(before.state, after, now) : undefined;
-  if (!draws || !change) return undefined;
-  const { count, spare, lifeMs } = change;
+  if (!draws || !before.state || !after) return undefined;
+  const { count, spare, lifeMs } = draws.between(before.state, after, now);
   const { id, total: seen } = before.ledger ?? { id: uniqueId(), total: 0 };
   const total = seen + count;
   if (count < 1 || total > LARGEST_TOTAL || format.encode(draws.add(before.state, count, now)) !== text)

@@ -112,7 +112,9 @@ export class SwapPlan {
     const { drawSize = 0 } = update;
     drafts.forEach((draft, index) => {
       if (isDraw) draft.drawSize = (draft.drawSize ?? drawSize) === drawSize ? drawSize : 0;
-      draft.state = states[index];
+      const [before, after] = [draft.state, states[index]];
+      if (before && after && !draft.format.draws?.shareLimit(before, after)) leader.onlyDraws = false;
+      draft.state = after;
       joinGroup(draft, leader);
     });
     return drafts;

@@ -11,7 +11,8 @@ export const valkeyProgram = findProgram('valkey-server');
 const host = '127.0.0.1';
 
 async function command(port, ...words) {
-  const client = new Redis({ host, port, retryStrategy: null }).on('error', () => {});
+  // After a refused connection, ioredis would wait 2 s for a close that has already happened, and keep Jest alive.
+  const client = new Redis({ host, port, retryStrategy: null, disconnectTimeout: 0 }).on('error', () => {});
   try {
     return await client.call(...words);
   } finally {

@@ -132,9 +132,12 @@ export class IntakeWriter {
   ): Promise<Verdicts> {
     const tickets = requests.map(() => ticket);
     const write = { messageType, requests, lockWaitMs: 0, notification: null, maxCopies: null, tickets };
-    const [row] = await query<PublishRow>(...publishStatement([write]));
-    const outcome = row?.outcomes[0];
-    if (!outcome) throw queueBusy();
+    let outcome: WriteOutcome | null | undefined;
+    // Nobody else can hold the lock here, so a try without an outcome has admitted part of an earlier transaction.
+    while (!outcome) {
+      const [row] = await query<PublishRow>(...publishStatement([write]));
+      outcome = (row as PublishRow).outcomes[0];
+    }
     this.outbox.watch(messageType, outcome);
     return verdictsOf(outcome, requests.length);
   }

@@ -8,6 +8,7 @@ import { WEIR_OPTIONS, type WeirOptions } from '../options.js';
 import type { NewMessage, Verdict } from '../queue/inflow/publish-call.js';
 import type { Ticket, TicketFault } from '../queue/inflow/tickets.js';
 import { IntakeWriter, type Verdicts } from './intake-writer.js';
+import { OutboxWatcher } from './outbox-watcher.js';
 import type { Query } from './publish-context.js';
 
 /** Behind a pooler, callers' transactions may hold every connection while they wait for Weir to get one. */
@@ -34,6 +35,7 @@ export class TransactionWriter implements OnModuleInit {
     @Inject(WEIR_OPTIONS) private readonly options: WeirOptions,
     private readonly database: Database,
     private readonly writer: IntakeWriter,
+    private readonly outbox: OutboxWatcher,
   ) {}
 
   async onModuleInit(): Promise<void> {
@@ -43,10 +45,11 @@ export class TransactionWriter implements OnModuleInit {
   /** Whatever Weir refuses, the transaction stays usable. */
   async write(query: Query, messageType: string, requests: NewMessage[][]): Promise<Verdicts> {
     const ticket = await takeTicket(query);
+    const reserving = this.reserve(query, messageType, requests, ticket);
     let verdicts: Verdicts;
     this.siblingFailed.set(ticket, false);
     try {
-      verdicts = await this.reserve(query, messageType, requests, ticket);
+      verdicts = await (this.options.databaseUrl ? inTime(reserving) : reserving);
       // The message that this one repeats may be the failed call's, which will never be delivered.
       if (this.siblingFailed.get(ticket) && verdicts?.some((verdict) => repeatsIn(verdict) > 0))
         throw unavailable(
@@ -55,6 +58,8 @@ export class TransactionWriter implements OnModuleInit {
     } catch (error) {
       for (const other of this.siblingFailed.keys())
         if (other.topXid === ticket.topXid) this.siblingFailed.set(other, true);
+      // The write may have reserved room, or may yet.
+      void Promise.allSettled([reserving]).then(() => this.outbox.abandon(messageType, ticket.id));
       await withdraw(query, ticket, true);
       throw error;
     } finally {
@@ -74,14 +79,15 @@ export class TransactionWriter implements OnModuleInit {
     requests: NewMessage[][],
     ticket: Ticket,
   ): Promise<Verdicts> {
-    if (!this.options.databaseUrl) {
-      if (ticket.database !== this.embeddedStamp) throw invalid(FAULTS.elsewhere);
-      return this.writer.reserveThrough(query, messageType, requests, ticket);
-    }
-    const reserving = this.writer.write(messageType, requests, ticket);
-    if (await waitAtMost(RESERVE_MS, Promise.allSettled([reserving]))) return reserving;
-    throw unavailable(`Weir could not reserve room on a connection of its own within ${RESERVE_MS} ms`);
+    if (this.options.databaseUrl) return this.writer.write(messageType, requests, ticket);
+    if (ticket.database !== this.embeddedStamp) throw invalid(FAULTS.elsewhere);
+    return this.writer.reserveThrough(query, messageType, requests, ticket);
   }
+}
+
+async function inTime(reserving: Promise<Verdicts>): Promise<Verdicts> {
+  if (await waitAtMost(RESERVE_MS, Promise.allSettled([reserving]))) return reserving;
+  throw unavailable(`Weir could not reserve room on a connection of its own within ${RESERVE_MS} ms`);
 }
 
 function repeatsIn(verdict: Verdict | undefined): number {

@@ -82,7 +82,7 @@ create or replace function weir.open_both_sides(p_client text, p_type text) retu
 language plpgsql ${INDEX_PLANS_ONLY} as $$
 begin
   if not weir.lock_intake(p_type, ${LOCK_WAIT_MS}) then raise lock_not_available; end if;
-  perform weir.admit_ended(p_type);
+  if not (weir.admit_ended(p_type, ${LOCK_WAIT_MS})).finished then raise lock_not_available; end if;
   return weir.open_queue(p_client, p_type);
 end $$;
 

@@ -58,6 +58,28 @@ describeWithPostgres('transactions side by side', () => {
   });
 
   test.each([
+    ['at its commit', 'select'],
+    ['after it has checked its constraints', 'set constraints all immediate; set constraints all deferred'],
+  ])('one that waits for another only %s is delivered after it', async (_title, afterPublish) => {
+    const queue = await bus.subscribe();
+    const table = pg.escapeIdentifier(queue.type);
+    await bus.sql(`create table ${table} (n integer unique initially deferred)`);
+    await bus.sql(`insert into ${table} values (1)`);
+    const [first, second] = [await open(), await open()];
+    await first.publish(queue, 'deleted');
+    await first.sql(`delete from ${table}`);
+    await second.publish(queue, 'made again');
+    await second.sql(afterPublish);
+    await second.sql(`insert into ${table} values (1)`);
+    const committing = second.commit();
+    const waits = 'select from pg_locks where pid = $1 and not granted';
+    await eventually(async () => (await bus.sql(waits, [second.pgClient.processID])).length > 0);
+    await first.commit();
+    await committing;
+    expect(bodiesOf(await queue.drain())).toEqual(['deleted', 'made again']);
+  });
+
+  test.each([
     ['queue', bounded(5)],
     ['group', { groups: { by: 'tag.tenant', maxQueueLength: 5 } }],
   ])("a %s's bound is exact, and a killed connection frees its room", async (_title, settings) => {
@@ -126,16 +148,25 @@ describeWithPostgres('transactions side by side', () => {
     await regrouped.fill(2, { tags });
   });
 
-  test('a transaction of many pages keeps its order', async () => {
+  test('a huge one is admitted in steps, in order, and before any later publish', async () => {
     const queue = await bus.subscribe();
-    const transaction = await open();
-    for (const start of [0, 1000, 2000])
-      await transaction.batch(
-        queue,
-        times(1000, (n) => ({ body: String(start + n) })),
-      );
-    await transaction.commit();
-    expect(bodiesOf(await queue.drain())).toEqual(times(3000, String));
+    const [transaction, undone] = [await open(), await open()];
+    const batch = (start) => times(900, (n) => ({ body: String(start + n) }));
+    await undone.batch(queue, batch(0));
+    for (let start = 0; start < 18_000; start += 900) {
+      if (start % 2700 === 900) await transaction.sql('savepoint s');
+      await transaction.batch(queue, batch(start));
+      if (start % 2700 === 900) await transaction.sql('release s');
+    }
+    await Promise.all([transaction.commit(), undone.rollBack()]);
+    await bus.sql('select weir.admit($1, 2000)', [queue.type]);
+    const [{ left }] = await bus.sql('select count(*)::integer as left from weir.outbox');
+    expect(left).toBeGreaterThan(0);
+    expect(left).toBeLessThan(18_900);
+
+    await eventually(() => queue.publish('after').expect(202));
+    expect(bodiesOf(await queue.drain())).toEqual([...times(18_000, String), 'after']);
+    expect(await bus.sql('select from weir.ticket')).toEqual([]);
   });
 
   test("after a restore, the tickets decide, whatever the old server's transaction ids were", async () => {
@@ -164,6 +195,26 @@ describeWithPostgres('transactions side by side', () => {
     const { id } = await transaction.publish(queue, 'x', options);
     await transaction.commit();
     expect(await queue.drain()).toMatchObject([{ id }]);
+  });
+
+  test('a publish that timed out frees its room and its key while its transaction is still open', async () => {
+    const queue = await bus.subscribe(bounded(1));
+    const options = { idempotencyKey: uniqueName('key') };
+    const starved = await startBus({ databaseUrl: bus.databaseUrl });
+    const { pool } = starved.app.get(Database);
+    const taken = await Promise.all(times(pool.options.max, () => pool.connect()));
+    const [failed, other] = [await openOn(starved, '', bus.databaseUrl), await open()];
+    try {
+      await expect(failed.publish(queue, 'x', options)).rejects.toMatchObject({ code: 'unavailable' });
+      for (const client of taken) client.release();
+      const reserved = 'select from weir.outbox_state where message_type = $1';
+      await eventually(async () => (await bus.sql(reserved, [queue.type])).length > 0);
+      await eventually(() => other.publish(queue, 'y', options));
+    } finally {
+      await Promise.all([failed.commit(), other.commit()]);
+      await starved.stop();
+    }
+    expect(bodiesOf(await queue.drain())).toEqual(['y']);
   });
 
   test('a retry that shares a write with the call that failed is not taken for its repeat', async () => {

@@ -3,22 +3,30 @@ import { INDEX_PLANS_ONLY } from '../../database/sql/planner.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { currentState } from '../queue-state.js';
 import { targetOf } from './publish.js';
-import { currentOutbox, outboxRows } from './reserve.js';
+import { ADMIT_STEP_MS, currentOutbox } from './reserve.js';
 
 const LOCK_WAIT_MS = 2000;
-/** With this much added to each body, a page has at most 2,048 messages. */
-const ROW_WEIGHT = LIMITS.batchBytes / 2048;
+const PAGE_ROWS = 2000;
+/** A page's copies come to about `LIMITS.batchBytes` at most, with this much added to each body. */
+const COPY_OVERHEAD_BYTES = 512;
 
 export interface OutboxStanding {
   /** Messages of the type are still in the outbox. */
   open: boolean;
+  /** None of those belongs to a transaction that had ended when the call began. */
+  finished: boolean;
   /** Grows whenever committed messages enter their queues, whoever admitted them. */
   admissions: number;
 }
 
 /** Resolves once the messages of every transaction that has committed are in their queues. */
 export async function admitCommitted(database: Database, messageType: string): Promise<void> {
-  if (!(await database.call('admit', messageType, LOCK_WAIT_MS))) throw queueBusy();
+  const deadline = performance.now() + LOCK_WAIT_MS;
+  do {
+    const standing = await database.call<OutboxStanding | null>('admit', messageType, LOCK_WAIT_MS);
+    if (standing?.finished) return;
+  } while (performance.now() < deadline);
+  throw queueBusy();
 }
 
 /**
@@ -89,61 +97,103 @@ begin
   delete from weir.outbox where ctid = any(p_rows);
 end $$;
 
--- Closes the rows of some transactions: all of them, or those of p_tickets. True if any had committed.
-create or replace function weir.close_transactions(p_type text, p_xids xid8[], p_tickets uuid[]) returns boolean
+-- Frees the room and the keys of publishes that failed, though their transactions may still be open.
+create or replace function weir.drop_abandoned(state weir.outbox_state, p_tickets uuid[]) returns void
 language plpgsql as $$
 declare
-  page record;
-  any_committed boolean := false;
+  row_ids tid[];
 begin
-  for page in
-    select array_agg(row_id order by place, number) as row_ids, array_agg(ticket_row) as tickets, committed from (
-      select o.row_id, o.number, t.place, t.ticket_row, t.ticket_row is not null as committed,
-        sum(octet_length(o.body) + ${ROW_WEIGHT}) over (order by t.place, o.number rows unbounded preceding)
-          / ${LIMITS.batchBytes} as page_number
-      from ${outboxRows('p_type', 'p_xids')}
-        left join lateral (select ctid as ticket_row, place from weir.ticket where id = o.ticket limit 1) t on true
-      where p_tickets is null or o.ticket = any(p_tickets)) numbered
-    group by page_number, committed order by page_number
+  for row_ids in
+    select array_agg(o.ctid) from unnest(state.xids) listed(xid), unnest(p_tickets) given(ticket), lateral (
+      select ctid from weir.outbox
+      where xid = listed.xid and message_type = state.message_type and ticket = given.ticket offset 0) o
+    group by given.ticket
   loop
-    perform weir.close_page(page.row_ids, page.committed);
-    if page.committed then delete from weir.ticket where ctid = any(page.tickets); end if;
-    any_committed := any_committed or page.committed;
+    perform weir.close_page(row_ids, false);
   end loop;
-  return any_committed;
 end $$;
 
--- Returns the type's outbox state afterwards.
-create or replace function weir.admit_ended(p_type text) returns weir.outbox_state language plpgsql as $$
+-- Closes the first rows of some ended transactions: those that did not commit, then the others in commit order.
+-- Tickets' ids grow, so each transaction's rows are in that order in the index, and only its first few are read.
+create or replace function weir.close_first_rows(
+  p_type text, p_xids xid8[], out any_committed boolean, out finished boolean
+) language plpgsql as $$
 declare
-  state weir.outbox_state;
+  page record;
+begin
+  select array_agg(row_id) filter (where fits and ticket_row is null) as undone,
+    array_agg(row_id order by n) filter (where fits and ticket_row is not null) as committed,
+    array_agg(ticket_row) filter (where fits) as tickets,
+    (array_agg(ticket_row order by n) filter (where not fits))[1] as unfinished_ticket,
+    bool_and(fits) is not false as is_all
+  into page from (
+    select row_id, ticket_row, row_number() over in_order as n,
+      row_number() over in_order <= ${PAGE_ROWS} and sum(bytes) over in_order - bytes < ${LIMITS.batchBytes} as fits
+    from unnest(p_xids) listed(xid),
+      lateral (
+        select ctid as row_id, ticket, number,
+          greatest(cardinality(subscriptions), 1)::bigint * (octet_length(body) + ${COPY_OVERHEAD_BYTES}) as bytes
+        from weir.outbox where xid = listed.xid and message_type = p_type
+        order by ticket, number limit ${PAGE_ROWS + 1}) o
+      left join lateral (select ctid as ticket_row, place from weir.ticket where id = o.ticket limit 1) t on true
+    window in_order as (order by place nulls first, ticket, number rows unbounded preceding)) numbered;
+
+  if page.undone is not null then perform weir.close_page(page.undone, false); end if;
+  any_committed := page.committed is not null;
+  finished := page.is_all;
+  if not any_committed then return; end if;
+  perform weir.close_page(page.committed, true);
+  -- Without its ticket, the rest of a batch that goes on in the next page would count as rolled back.
+  delete from weir.ticket where ctid = any(array_remove(page.tickets, page.unfinished_ticket));
+end $$;
+
+-- Admits for about p_for_ms at most, and returns the type's outbox state afterwards.
+create or replace function weir.admit_ended(
+  p_type text, p_for_ms integer, out state weir.outbox_state, out finished boolean
+) language plpgsql as $$
+declare
+  deadline constant bigint := weir.now_ms() + p_for_ms;
   ended xid8[];
+  page record;
 begin
   ${currentOutbox('p_type')} into state;
   ended := weir.ended_transactions(state);
-  if ended is null then return state; end if;
-  state.admissions := state.admissions + weir.close_transactions(p_type, ended, null)::integer;
-  select coalesce(array_agg(xid), '{}'), coalesce(array_agg(top), '{}') into state.xids, state.top_xids
-  from unnest(state.xids, state.top_xids) listed(xid, top) where xid <> all(ended);
+  finished := ended is null;
+  if finished then return; end if;
+  loop
+    page := weir.close_first_rows(p_type, ended);
+    state.admissions := state.admissions + page.any_committed::integer;
+    finished := page.finished;
+    exit when finished or weir.now_ms() >= deadline;
+  end loop;
+  if finished then
+    select coalesce(array_agg(xid), '{}'), coalesce(array_agg(top), '{}') into state.xids, state.top_xids
+    from unnest(state.xids, state.top_xids) listed(xid, top) where xid <> all(ended);
+  end if;
   perform weir.write_outbox(state);
   state.version := state.version + 1;
-  return state;
 end $$;
 
 -- Returns an OutboxStanding, or null if the lock was needed and not to be had. If a crash undoes this commit, the
 -- outbox and the tickets are back, and the messages are admitted again.
-create or replace function weir.admit(p_type text, p_wait_ms integer) returns json
+create or replace function weir.admit(p_type text, p_wait_ms integer, p_abandoned uuid[] default null) returns json
 language plpgsql ${INDEX_PLANS_ONLY} as $$
 declare
   state weir.outbox_state;
+  admission record;
+  finished boolean := true;
 begin
   ${currentOutbox('p_type')} into state;
-  if weir.ended_transactions(state) is not null then
+  if p_abandoned is not null or weir.ended_transactions(state) is not null then
     if not weir.lock_intake(p_type, p_wait_ms) then return null; end if;
-    state := weir.admit_ended(p_type);
+    admission := weir.admit_ended(p_type, ${ADMIT_STEP_MS});
+    state := admission.state;
+    finished := admission.finished;
+    if p_abandoned is not null then perform weir.drop_abandoned(state, p_abandoned); end if;
     perform weir.commit_lazily();
   end if;
-  return json_build_object('open', (cardinality(state.xids) > 0) is true, 'admissions', coalesce(state.admissions, 0));
+  return json_build_object(
+    'open', (cardinality(state.xids) > 0) is true, 'finished', finished, 'admissions', coalesce(state.admissions, 0));
 end $$;
 
 -- Each step seeks to the next type's live row, past the dead ones that an open transaction keeps.

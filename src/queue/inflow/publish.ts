@@ -1,7 +1,7 @@
 import { INDEX_PLANS_ONLY } from '../../database/sql/planner.js';
 import { WAKE_CHANNEL } from '../../database/wake-ups.js';
 import { currentState, queueNow } from '../queue-state.js';
-import { currentOutbox } from './reserve.js';
+import { ADMIT_STEP_MS, currentOutbox } from './reserve.js';
 
 /** With this many messages ahead in a lane, its receivers are busy or held back, and not waiting for news. */
 const DEEP_BACKLOG = 100;
@@ -87,6 +87,7 @@ declare
   replaces boolean := false;
   notifies boolean;
   copies bigint := 0;
+  admission record;
   outbox weir.outbox_state;
   version bigint;
 begin
@@ -95,9 +96,11 @@ begin
     (select cardinality(xids) > 0 from (${currentOutbox('p_type')}) o)
   into filtered, has_outbox;
   if has_outbox or p_tickets is not null then
-    outbox := weir.admit_ended(p_type);
+    admission := weir.admit_ended(p_type, ${ADMIT_STEP_MS});
+    if not admission.finished then return null; end if;
+    outbox := admission.state;
     if p_tickets @? '$[*].abandoned[*]' then
-      perform weir.close_transactions(p_type, outbox.xids, array(
+      perform weir.drop_abandoned(outbox, array(
         select (id #>> '{}')::uuid from jsonb_path_query(p_tickets, '$[*].abandoned[*]') id));
     end if;
   end if;

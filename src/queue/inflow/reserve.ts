@@ -1,7 +1,10 @@
 import { currentGroup } from './enqueue.js';
 
+/** Admitting stops after about this long, so that a huge transaction frees the lock and the connection between steps. */
+export const ADMIT_STEP_MS = 50;
+
 /** A FROM item, `o`, for the outbox's rows of a type and some transactions. */
-export const outboxRows = (type: string, xids: string): string => `
+const outboxRows = (type: string, xids: string): string => `
   unnest(${xids}) listed(xid), lateral (
     select ctid as row_id, * from weir.outbox where xid = listed.xid and message_type = ${type} offset 0) o`;
 

@@ -32,7 +32,9 @@ declare
   ticket record;
 begin
   set constraints weir.ticket_place deferred;
-  insert into weir.ticket values (gen_random_uuid())
+  -- The sequence puts a transaction's tickets in order. The random half keeps ids apart after a failover.
+  insert into weir.ticket
+  values (encode(int8send(nextval('weir.commit_order')) || substr(uuid_send(gen_random_uuid()), 9), 'hex')::uuid)
   returning id, ctid as row_id, xmin::text::bigint as short_xid, weir.make_durable() into ticket;
   return json_build_object(
     'id', ticket.id, 'row', ticket.row_id, 'topXid', top::text, 'database', weir.database_stamp(),
@@ -54,18 +56,27 @@ begin
   return true;
 end $$;
 
--- It runs as the transaction commits, and so after that of any transaction that this one has waited for.
+-- It runs as the transaction commits, and so after that of any transaction that this one has waited for. The caller's
+-- own deferred constraints may wait too, and SET CONSTRAINTS can fire it early. So it first writes the statement's time,
+-- negated, which defers it again behind all of those. Only a commit fires it twice in one statement.
 create or replace function weir.place_ticket() returns trigger
 language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+  this_statement constant bigint := -extract(epoch from statement_timestamp()) * 1000000;
 begin
-  update weir.ticket set place = nextval('weir.commit_order') where ctid = new.ctid;
+  if new.place = this_statement then
+    update weir.ticket set place = nextval('weir.commit_order') where ctid = new.ctid;
+  else
+    set constraints weir.ticket_place deferred;
+    update weir.ticket set place = this_statement where ctid = new.ctid;
+  end if;
   return null;
 end $$;
 
 do $$ begin
   if not exists (select from pg_trigger where tgrelid = 'weir.ticket'::regclass and tgname = 'ticket_place') then
-    create constraint trigger ticket_place after insert on weir.ticket initially deferred
-    for each row execute function weir.place_ticket();
+    create constraint trigger ticket_place after insert or update on weir.ticket initially deferred
+    for each row when (new.place is null or new.place < 0) execute function weir.place_ticket();
   end if;
 end $$;
 

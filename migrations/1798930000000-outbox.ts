@@ -24,7 +24,10 @@ export class Outbox1798930000000 implements MigrationInterface {
       ) with (${CHURNING});
       alter table weir.intake_state add reserved bigint not null default 0;
       alter table weir.group_intake add reserved bigint not null default 0;
-      alter table weir.idempotency add held_by xid8;
+      alter table weir.idempotency add held_by xid8, add later_fingerprints uuid[], add later_ids uuid[];
+      -- Digests do not compress, and a run of up to 250 keys stays in its row.
+      alter table weir.idempotency alter later_fingerprints set storage external, alter later_ids set storage external,
+        set (toast_tuple_target = 8160);
     `);
   }
 
@@ -39,7 +42,7 @@ export class Outbox1798930000000 implements MigrationInterface {
       );
     await runner.query(`
       delete from weir.idempotency where held_by is not null;
-      alter table weir.idempotency drop held_by;
+      alter table weir.idempotency drop held_by, drop later_fingerprints, drop later_ids, reset (toast_tuple_target);
       alter table weir.group_intake drop reserved;
       alter table weir.intake_state drop reserved;
       drop table weir.outbox_state, weir.outbox, weir.ticket;

@@ -65,8 +65,9 @@ export class MessageIntakeService {
     try {
       const { messageType, sender, check } = openBatch(input);
       if (input.messages.length === 0) throw invalid('messages must not be empty');
-      const originals = firstWithSameKey(checkSize(input.messages.map(check)));
-      const messages = [...new Set(originals)];
+      const checked = checkSize(input.messages.map(check));
+      const originals = mayShareKeys(checked) ? firstWithSameKey(checked) : checked;
+      const messages = originals === checked ? checked : [...new Set(originals)];
       const verdicts = await this.write(messageType, [messages], context);
       const dropped = this.follow(messageType, messages, verdicts?.[0], originals);
       this.events.emit('published', sender, messageType, 'accepted', originals.length);
@@ -188,6 +189,11 @@ function checkSize(messages: NewMessage[]): NewMessage[] {
     'too_large',
     `The bodies of a batch must together be at most ${LIMITS.batchBytes} bytes`,
   );
+}
+
+/** Keys that are numbered in order are all different. */
+function mayShareKeys(messages: NewMessage[]): boolean {
+  return messages.some(({ key, numberInRun }, index) => key !== null && numberInRun !== index);
 }
 
 /** Puts the first message with a key in the place of each later one. */

@@ -10,7 +10,7 @@ import type { NewMessage } from '../queue/inflow/publish-call.js';
 import { laneOf } from '../queue/lanes.js';
 import type { Envelope } from '../queue/stored-message.js';
 import { encodeBody } from '../sdk/bodies.js';
-import { digestOf, storedKey } from './idempotency-keys.js';
+import { fingerprintOf, storedKey } from './idempotency-keys.js';
 
 export const PUBLISH_OPTIONS = [
   'contentType',
@@ -85,6 +85,8 @@ export function checkMessage(
     body,
     key: null,
     fingerprint: null,
+    run: null,
+    numberInRun: 0,
   };
   if (idempotencyKey === undefined) return message;
 
@@ -97,10 +99,12 @@ export function checkMessage(
       `${prefix}idempotencyKey must be a string of 1 to ${LIMITS.idempotencyKeyLength} characters`,
     );
   }
-  message.key = storedKey(sender, idempotencyKey);
-  message.fingerprint = digestOf(
-    Buffer.concat([Buffer.from(`${messageType}/${priority}/${delayMs}/`), envelope, body]),
-  );
+  ({
+    key: message.key,
+    run: message.run,
+    numberInRun: message.numberInRun,
+  } = storedKey(sender, idempotencyKey));
+  message.fingerprint = fingerprintOf(`${messageType}/${priority}/${delayMs}/`, envelope, body);
   return message;
 }
 

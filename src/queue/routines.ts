@@ -1,6 +1,6 @@
 import { admitRoutines } from './inflow/admit.js';
 import { enqueueRoutines } from './inflow/enqueue.js';
-import { forgetKeysRoutine } from './inflow/forget-keys.js';
+import { idempotencyRoutines } from './inflow/idempotency.js';
 import { judgeRoutines } from './inflow/judge.js';
 import { publishRoutine } from './inflow/publish.js';
 import { reserveRoutines } from './inflow/reserve.js';
@@ -48,7 +48,7 @@ export const queueRoutines = [
   ticketRoutines,
   reserveRoutines,
   admitRoutines,
-  forgetKeysRoutine,
+  idempotencyRoutines,
 
   changeRoutines,
   endLeaseRoutines,

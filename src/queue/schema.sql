@@ -224,14 +224,16 @@ create table idempotency (
   message_id uuid not null,
   accepted_at bigint not null,         -- By the database's clock.
   dropped text[],                      -- The clients that missed it.
-  held_by xid8                         -- The top-level transaction, while its message is in weir.outbox.
+  held_by xid8,                        -- The top-level transaction, while its message is in weir.outbox.
+  later_fingerprints uuid[],           -- In the first row of a packed run of keys: those of the run's other messages,
+  later_ids uuid[]                     -- and their ids.
 );
 create index idempotency_age_idx on idempotency (accepted_at);
 
 -- One publish in a caller's transaction, and all that the caller's connection writes. If it is visible, that committed.
 create table ticket (
   id uuid primary key,
-  place bigint                         -- From the sequence commit_order, taken as the transaction commits.
+  place bigint                         -- From the sequence commit_order, taken as the transaction commits. Null or negative until then.
 );
 
 -- Messages that wait for a caller's transaction to end. Weir's own connection writes them, under the intake lock.

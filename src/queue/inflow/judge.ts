@@ -3,40 +3,6 @@
  * "bound" is a queue or a bounded group: queue number q is also bound number q, and the groups are numbered after them.
  */
 export const judgeRoutines = `
--- The caller has found that the keys are new. If another type's write takes one first, this fails, and is tried again.
-create or replace function weir.remember_keys(
-  p_keys uuid[], p_fingerprints uuid[], p_ids uuid[], p_now bigint, p_missed_by text[], p_held_by xid8
-) returns void language plpgsql as $$
-begin
-  insert into weir.idempotency (key, fingerprint, message_id, accepted_at, dropped, held_by)
-  select m.*, p_now, p_missed_by, p_held_by
-  from (select unnest(p_keys) as key, unnest(p_fingerprints), unnest(p_ids)) m where m.key is not null;
-end $$;
-
--- Sorts one request's keys into repeats and new ones, or gives the verdict on the first that it may not use.
-create or replace function weir.find_repeats(
-  p_request integer, p_keys uuid[], p_fingerprints uuid[], p_top_xid xid8,
-  out new_keys uuid[], out repeats json[], out verdict json
-) language plpgsql as $$
-declare
-  known weir.idempotency;
-begin
-  new_keys := p_keys;
-  for i in 1..cardinality(p_keys) loop
-    continue when p_keys[i] is null;
-    select * into known from weir.idempotency where key = p_keys[i];
-    continue when not found;
-    verdict := case
-      when known.held_by is not null and known.held_by is distinct from p_top_xid
-        then json_build_object('request', p_request - 1, 'heldAt', i - 1)
-      when known.fingerprint <> p_fingerprints[i] then json_build_object('request', p_request - 1, 'conflictAt', i - 1)
-    end;
-    if verdict is not null then return; end if;
-    repeats := repeats || json_build_object('index', i - 1, 'id', known.message_id, 'dropped', known.dropped);
-    new_keys[i] := null;
-  end loop;
-end $$;
-
 -- Lists the bounds, and the copies in the order of their messages.
 create or replace function weir.list_copies(
   targets weir.target[], intakes weir.intake_state[], p_parsed jsonb[],

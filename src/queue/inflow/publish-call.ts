@@ -13,6 +13,9 @@ export interface NewMessage {
   /** Digests of the sender with its idempotency key, and of all that makes this the same message. */
   key: string | null;
   fingerprint: string | null;
+  /** For a key that the sender made up: the first key of its run, and its own number there. */
+  run: string | null;
+  numberInRun: number;
 }
 
 /** A queue or a group with a bound, as a write saw it under the intake lock. */
@@ -94,14 +97,34 @@ function plainArray(values: (number | boolean)[]): string {
   return `{${values.join()}}`;
 }
 
+/** The runs that the keys belong to. They have `sizes` if every key is in one, and each comes once and from its start. */
+function runsOf(messages: NewMessage[]): { runs: (string | null)[]; sizes?: number[] } {
+  const runs: (string | null)[] = [];
+  const sizes: number[] = [];
+  let areWhole = true;
+  for (const { key, run, numberInRun } of messages) {
+    if (run !== runs.at(-1)) {
+      runs.push(run);
+      sizes.push(0);
+    }
+    const number = (sizes[sizes.length - 1] as number)++;
+    areWhole &&= key === null || (run !== null && numberInRun === number);
+  }
+  const named = runs.filter((run) => run !== null);
+  const distinct = [...new Set(named)];
+  return areWhole && distinct.length === named.length ? { runs, sizes } : { runs: distinct };
+}
+
 function argumentsOf(write: TypeWrite): unknown[] {
   const { messageType, requests, lockWaitMs, notification, maxCopies, tickets } = write;
-  const messages = requests.flat();
+  // `flat` takes ten times as long.
+  const messages = ([] as NewMessage[]).concat(...requests);
   const column = (field: 'optional' | 'lane' | 'delayMs'): string =>
     plainArray(messages.map((message) => message[field]));
   const uuids = (field: 'id' | 'key' | 'fingerprint'): Buffer =>
     uuidArray(messages.map((message) => message[field]));
   const keyed = messages.some(({ key }) => key !== null);
+  const { runs = [], sizes } = keyed ? runsOf(messages) : {};
   return [
     messageType,
     lockWaitMs,
@@ -119,8 +142,10 @@ function argumentsOf(write: TypeWrite): unknown[] {
       messages.map(({ body }) => body),
     ),
     messages.some(({ delayMs }) => delayMs > 0) ? column('delayMs') : null,
-    keyed ? uuids('key') : null,
+    keyed && !sizes ? uuids('key') : null,
     keyed ? uuids('fingerprint') : null,
+    runs.length > 0 ? uuidArray(runs) : null,
+    sizes ? plainArray(sizes) : null,
     maxCopies,
     tickets && JSON.stringify(tickets),
   ];

@@ -48,7 +48,10 @@ const gatherTargets = (chosen: string, subscriptions: string): string => `
 /**
  * Decides and stores the requests of one type, in order. p_sizes has an element for each request, and the arrays after
  * it one for each message. p_optional marks those that may have no subscriber; it, p_delays, p_keys and p_fingerprints
- * are null when no message has one. Returns null if the lock was not to be had.
+ * are null when no message has one. Returns null if the lock was not to be had, or admitting is not finished.
+ *
+ * p_runs names the runs that any of the keys belong to. If the keys are just those runs, each from its start,
+ * p_run_sizes takes the place of p_keys.
  *
  * With p_tickets, a `Ticket` for each request, the messages go to the outbox. A write that would store more than
  * p_max_copies rows does nothing, and returns only `tooHeavy`.
@@ -64,7 +67,8 @@ end $$;
 create or replace function weir.publish(
   p_type text, p_wait_ms integer, p_notification text, p_sizes integer[], p_optional boolean[],
   p_ids uuid[], p_lanes integer[], p_envelopes text[], p_bodies bytea[],
-  p_delays bigint[], p_keys uuid[], p_fingerprints uuid[], p_max_copies bigint, p_tickets jsonb
+  p_delays bigint[], p_keys uuid[], p_fingerprints uuid[], p_runs uuid[], p_run_sizes integer[],
+  p_max_copies bigint, p_tickets jsonb
 ) returns json language plpgsql ${INDEX_PLANS_ONLY} set lock_timeout = 100 as $$
 declare
   everything integer[];
@@ -116,6 +120,11 @@ begin
 
   -- Nearly always all of that holds, and then there is nothing to decide.
   all_fit := all_fit and all_wanted and p_tickets is null;
+  if p_run_sizes is not null then
+    if all_fit then all_fit := weir.remember_runs(p_runs, p_run_sizes, p_fingerprints, p_ids, now); end if;
+    if not all_fit then p_keys := weir.keys_of_runs(p_runs, p_run_sizes); end if;
+  end if;
+  if p_keys is not null and p_runs is not null then perform weir.unpack_runs(p_runs); end if;
   if all_fit and p_keys is not null then
     all_fit := not exists (select from weir.idempotency where key = any(p_keys))
       and not exists (select from unnest(p_keys) key group by key having count(key) > 1);

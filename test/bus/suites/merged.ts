@@ -14,7 +14,7 @@ export const mergedSuite = (bus) =>
     };
     const numbered = (count) => times(count, (n) => ({ body: String(n) }));
     const codesOf = (results) => results.map(({ code }) => code ?? 'ok');
-    const keysKept = async (ids) =>
+    const rowsFor = async (ids) =>
       (await bus.sql('select from weir.idempotency where message_id = any($1)', [ids])).length;
 
     function countOutcomes({ type }) {
@@ -90,8 +90,56 @@ export const mergedSuite = (bus) =>
 
       await each(queue, [], { http, forgetKeys: [queue.type, run] });
       await queue.via(http).publish().set('Weir-Forget-Keys', `${other}.01, ${other}.1`).expect(202);
-      await eventually(async () => (await keysKept(mine.slice(0, 3))) === 0);
-      expect(await keysKept([...mine, ...theirs])).toBe(11);
+      await eventually(async () => (await rowsFor(mine.slice(0, 3))) === 0);
+      expect(await rowsFor([...mine, ...theirs])).toBe(11);
+    });
+
+    describe('a run of keys', () => {
+      const keyed = (run, count) => times(count, (n) => ({ body: String(n), idempotencyKey: `${run}.${n}` }));
+      const batch = (queue, messages) => bus.admin.post(`${queue.publishPath}/batch`).send({ messages });
+      const idsOf = async (queue, messages) => (await batch(queue, messages).expect(202)).body.ids;
+
+      test.each([
+        ['the same batch', (all) => all],
+        ['its first message', (all) => all.slice(0, 1)],
+        ['its last message', (all) => all.slice(-1)],
+        ['its messages backwards', (all) => all.toReversed()],
+      ])('is one row, and %s again gets the first ids', async (_title, choose) => {
+        const queue = await bus.subscribe(bounded(1000));
+        const messages = keyed(newRun(), 1000);
+        const ids = await idsOf(queue, messages);
+        expect(await rowsFor(ids)).toBe(1);
+        expect(await idsOf(queue, choose(messages))).toEqual(choose(ids));
+        expect(await queue.status()).toMatchObject({ queueLength: 1000 });
+      });
+
+      test('may arrive in any parts, and twice at once, but not with other messages', async () => {
+        const queue = await bus.subscribe();
+        const [late, twice, changed] = times(3, () => keyed(newRun(), 20));
+        const [last] = await idsOf(queue, late.slice(-1));
+        expect((await idsOf(queue, late)).at(-1)).toBe(last);
+        const answers = await Promise.all([10, 20, 20, 10].map((end) => idsOf(queue, twice.slice(0, end))));
+        expect(new Set(answers.flat()).size).toBe(20);
+        await idsOf(queue, changed);
+        await batch(queue, [{ ...changed[7], body: 'other' }]).expect(422);
+        expect(await queue.status()).toMatchObject({ queueLength: 60 });
+      });
+
+      test('shares a write with other runs and with messages that have no key', async () => {
+        const queue = await bus.subscribe();
+        const messages = [...keyed(newRun(), 3), { body: 'x' }, ...keyed(newRun(), 2), ...keyed(newRun(), 1)];
+        const [first, again] = [await idsOf(queue, messages), await idsOf(queue, messages)];
+        expect(again.filter((id, n) => id !== first[n])).toEqual([again[3]]);
+      });
+
+      test('keeps its other keys when one is forgotten', async () => {
+        const queue = await bus.subscribe();
+        const messages = keyed(newRun(), 3);
+        const ids = await idsOf(queue, messages);
+        await each(queue, [], { forgetKeys: [messages[0].idempotencyKey] });
+        await eventually(async () => (await rowsFor(ids.slice(0, 1))) === 0);
+        expect(await idsOf(queue, messages.slice(1))).toEqual(ids.slice(1));
+      });
     });
 
     test("serves WeirClient's concurrent calls, and keeps none of their keys", async () => {
@@ -101,6 +149,6 @@ export const mergedSuite = (bus) =>
       const results = await Promise.all(times(300, (n) => weir.publish(queue.type, String(n))));
       const ids = results.map(({ id }) => id);
       expect((await queue.drain()).map(({ id }) => id).sort()).toEqual(ids.toSorted());
-      await eventually(async () => (await keysKept(ids)) === 0);
+      await eventually(async () => (await rowsFor(ids)) === 0);
     });
   });

@@ -3,6 +3,9 @@ import { setMaxListeners } from 'node:events';
 /** A longer delay makes `setTimeout` fire at once. */
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
+const after = (ms: number, callback: () => void): NodeJS.Timeout =>
+  setTimeout(callback, Math.min(Math.max(ms, 0), LONGEST_TIMER_MS));
+
 /** Rejects when time runs out or `signal` aborts, even if `call` ignores the signal it is given. */
 export async function withTimeLimit<Result>(
   timeoutMs: number,
@@ -11,19 +14,22 @@ export async function withTimeLimit<Result>(
 ): Promise<Result> {
   signal?.throwIfAborted();
   const controller = new AbortController();
-  const ended = new Promise<never>((_resolve, reject) => {
-    controller.signal.addEventListener('abort', () => reject(controller.signal.reason));
-  });
-  const timer = setTimeout(
-    () => controller.abort(new DOMException(`No answer in ${Math.round(timeoutMs)} ms`, 'TimeoutError')),
-    Math.min(Math.max(timeoutMs, 0), LONGEST_TIMER_MS),
+  let giveUp = (_reason: unknown): void => {};
+  const timer = after(timeoutMs, () =>
+    giveUp(new DOMException(`No answer in ${Math.round(timeoutMs)} ms`, 'TimeoutError')),
   );
-  const forward = () => controller.abort(signal?.reason);
+  const forward = () => giveUp(signal?.reason);
   // One signal may serve many calls at once. AbortSignal.any would leak on a long-lived one in Node 20.
   if (signal) setMaxListeners(0, signal);
   signal?.addEventListener('abort', forward);
   try {
-    return await Promise.race([ended, call(controller.signal)]);
+    return await new Promise<Result>((resolve, reject) => {
+      giveUp = (reason) => {
+        reject(reason);
+        controller.abort(reason);
+      };
+      call(controller.signal).then(resolve, reject);
+    });
   } finally {
     clearTimeout(timer);
     signal?.removeEventListener('abort', forward);
@@ -32,8 +38,12 @@ export async function withTimeLimit<Result>(
 
 /** Resolves to whether `promise` was fulfilled in time. */
 export function waitAtMost(timeoutMs: number, promise: Promise<unknown>): Promise<boolean> {
-  return withTimeLimit(timeoutMs, undefined, () => promise).then(
-    () => true,
-    () => false,
-  );
+  return new Promise((resolve) => {
+    const timer = after(timeoutMs, () => resolve(false));
+    const end = (fulfilled: boolean) => () => {
+      clearTimeout(timer);
+      resolve(fulfilled);
+    };
+    promise.then(end(true), end(false));
+  });
 }

@@ -27,6 +27,8 @@ export interface Claimed {
 /** `expected` is a guess at how many messages the claim will take. */
 export type SendClaim = (request: ClaimRequest, expected: number) => Promise<Claimed>;
 
+type ExchangeRows = [ExchangeRow, ...ExchangeRow[]];
+
 interface Job {
   exchange: Exchange;
   messages: number;
@@ -66,7 +68,7 @@ export class Exchanges {
   }
 
   async claim(ref: SubscriptionRef, claim: ClaimRequest, expected: number): Promise<Claimed> {
-    return claimIn(await this.run({ exchange: { ...ref, claim }, messages: expected }));
+    return claimIn(await this.run({ exchange: { ...ref, ...claim }, messages: expected }));
   }
 
   async claimOnceAdmitted(ref: SubscriptionRef, claim: ClaimRequest, expected: number): Promise<Claimed> {
@@ -80,16 +82,12 @@ export class Exchanges {
     orders: SettleOrder[],
     messages: number,
   ): Promise<{ settled: SettleOutcome; claimed: ClaimOutcome | null }> {
-    const job: Job = { exchange: { ...ref, orders }, messages };
-    const answer = Promise.resolve(job).then((complete) => this.run(complete));
-    if (orders.some(({ action }) => action !== 'extend')) {
-      this.onSettle(ref, (claim, expected) => {
-        job.exchange.claim = claim;
-        job.messages += expected;
-        return answer.then(claimIn);
-      });
-    }
-    const [{ settled, outcome }] = await answer;
+    const send = (claim?: ClaimRequest, expected = 0): Promise<ExchangeRows> =>
+      this.run({ exchange: { ...ref, orders, ...claim }, messages: messages + expected });
+    let withClaim: Promise<ExchangeRows> | undefined;
+    if (orders.some(({ action }) => action !== 'extend'))
+      this.onSettle(ref, (claim, expected) => (withClaim = send(claim, expected)).then(claimIn));
+    const [{ settled, outcome }] = await (withClaim ?? send());
     return { settled: settled as SettleOutcome, claimed: outcome };
   }
 
@@ -97,12 +95,12 @@ export class Exchanges {
     return this.reads.submit({ outcome, lease });
   }
 
-  private async run(job: Job): Promise<[ExchangeRow, ...ExchangeRow[]]> {
+  private async run(job: Job): Promise<ExchangeRows> {
     for (const deadline = performance.now() + LOCK_DEADLINE_MS; ; await sleep(LOCK_RETRY_MS)) {
       const rows = await this.exchanges.submit(job);
       const [first] = rows;
       if (first && !first.settled && !first.outcome) throw noSuchSubscription(job.exchange);
-      if (first) return rows as [ExchangeRow, ...ExchangeRow[]];
+      if (first) return rows as ExchangeRows;
       if (performance.now() > deadline) throw queueBusy();
     }
   }
@@ -126,7 +124,7 @@ export class Exchanges {
   }
 }
 
-function claimIn(rows: [ExchangeRow, ...ExchangeRow[]]): Claimed {
+function claimIn(rows: ExchangeRows): Claimed {
   return { outcome: rows[0].outcome as ClaimOutcome, rows: rows.slice(1) };
 }
 

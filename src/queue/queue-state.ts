@@ -106,8 +106,7 @@ create or replace function weir.save_if_changed(before weir.delivery_state, stat
 language plpgsql as $$
 begin
   before.clock_at := state.clock_at;
-  return case when state.delivered > before.delivered or state is distinct from before
-    then weir.write_delivery(state) else state.version end;
+  return case when state is distinct from before then weir.write_delivery(state) else state.version end;
 end $$;
 
 create or replace function weir.max_in_flight(sub weir.subscription) returns integer language sql immutable as $$

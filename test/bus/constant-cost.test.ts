@@ -38,7 +38,7 @@ describeWithPostgres('the cost of a message', () => {
   const exchanging = ({ ref }, exchange) =>
     `select * from weir.exchange('${JSON.stringify([{ ...ref, ...exchange }])}', 1000)`;
   const claiming = (queue, max = 1) =>
-    exchanging(queue, { claim: { max, lease: ++lease, forWebhook: false, waitedMs: 0 } });
+    exchanging(queue, { max, lease: ++lease, forWebhook: false, waitedMs: 0 });
   const settling = (queue, action) => exchanging(queue, { orders: [{ lease, positions: '{(,)}', action }] });
   const about = ({ client }, call) => `select ${call} from weir.subscription sub where client = '${client}'`;
 

@@ -126,6 +126,8 @@ describeWithPostgres('many queues that wake together', () => {
     const queries = jest.spyOn(bus.app.get(Database), 'query');
     await queue.ack(first);
     expect((await waiting).messages).toHaveLength(1);
-    expect(queries.mock.calls.flat(2).filter((value) => /"orders".*"claim"/.test(value))).toHaveLength(1);
+    expect(queries.mock.calls.flat(2).filter((value) => /"orders".*"forWebhook"/.test(value))).toHaveLength(
+      1,
+    );
   });
 });

@@ -1,16 +1,14 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Lease, type LeaseKeeper } from '../../common/lease-keeper.js';
-import { WeirException } from '../../common/weir.exception.js';
 import { reportUnexpected } from '../../database/chore.js';
 import type { SettleResult } from '../../protocol/messages.js';
 import type { ClaimOutcome } from '../../queue/outflow/claim.js';
 import type { Settlement } from '../../queue/outflow/settle.js';
 import type { LeasedMessage } from '../waiting-pulls.js';
 import type { EndpointConnections } from './endpoint-connections.js';
+import type { PostSettler } from './post-settler.js';
 import { type PostListener, WebhookPost } from './webhook-post.js';
 import type { WebhookTarget } from './webhook-target.js';
 
-export const RETRY_MS = 500;
 export const RELEASE: Settlement = { action: 'release' };
 /** A request is cut off when this share of its lease is left, so that it never runs beside the next holder's. */
 export const LEASE_MARGIN = 1 / 4;
@@ -29,21 +27,20 @@ export class PostLease extends Lease {
 export interface DeliveryHost {
   connections: EndpointConnections;
   leases: LeaseKeeper<PostLease>;
-  settle(receipts: string[], settlement: Settlement): Promise<SettleResult>;
+  settler: PostSettler;
+  extend(receipts: string[], ms: number): Promise<SettleResult>;
   onBodyDropped(bytes: number, heldMs: number): void;
   onRequestEnded(ms: number): void;
 }
 
-/** Posts the messages of one claim side by side, and settles each. They start together, so they share one timeout. */
+/** Posts the messages of one claim side by side. They start together, so they share one timeout. */
 export class ClaimDelivery implements PostListener {
-  /** Resolves when every message has been settled, or its lease has run out. */
+  /** Resolves when every request has ended. */
   readonly done: Promise<void>;
 
   private readonly underWay = new Map<WebhookPost, PostLease>();
   private readonly startedAt = performance.now();
-  private unsettled: number;
   private timeout: NodeJS.Timeout | undefined;
-  private abandoned = false;
   private finish = (): void => {};
 
   constructor(
@@ -53,7 +50,7 @@ export class ClaimDelivery implements PostListener {
     claim: ClaimOutcome,
   ) {
     this.done = new Promise((resolve) => (this.finish = resolve));
-    this.unsettled = messages.length;
+    host.settler.started(messages.length);
     for (const message of messages) {
       const headers = target.headersFor(message, claim.now);
       const post = new WebhookPost(host.connections, target, headers, message.body, this);
@@ -65,7 +62,6 @@ export class ClaimDelivery implements PostListener {
 
   /** Cuts off the requests under way, and hands their messages back. */
   abandon(): void {
-    this.abandoned = true;
     this.cutOff(RELEASE);
   }
 
@@ -77,9 +73,12 @@ export class ClaimDelivery implements PostListener {
     const lease = this.underWay.get(post) as PostLease;
     this.underWay.delete(post);
     this.host.leases.drop(lease);
-    if (this.underWay.size === 0) clearTimeout(this.timeout);
-    this.host.onRequestEnded(performance.now() - this.startedAt);
-    void this.settle(lease, { ...settlement, url: this.target.url });
+    const tookMs = performance.now() - this.startedAt;
+    this.host.onRequestEnded(tookMs);
+    this.host.settler.ended(lease, settlement, this.target.url, tookMs);
+    if (this.underWay.size > 0) return;
+    clearTimeout(this.timeout);
+    this.finish();
   }
 
   private start(): void {
@@ -102,9 +101,7 @@ export class ClaimDelivery implements PostListener {
   /** For a claim whose answer was held up: by now another instance may have its messages and their slots. */
   private async confirmLeases(leaseMs: number): Promise<void> {
     const receipts = [...this.underWay.values()].map(({ receipt }) => receipt);
-    const result = await this.host
-      .settle(receipts, { action: 'extend', ms: leaseMs })
-      .catch(reportUnexpected);
+    const result = await this.host.extend(receipts, leaseMs).catch(reportUnexpected);
     const inTime = performance.now() - this.startedAt < leaseMs * (1 - LEASE_MARGIN);
     const lost = new Set(result && inTime ? result.stale : receipts);
     for (const [post, lease] of this.underWay) {
@@ -112,23 +109,4 @@ export class ClaimDelivery implements PostListener {
       else lease.endsAt = this.startedAt + leaseMs;
     }
   }
-
-  private async settle({ receipt, endsAt }: PostLease, settlement: Settlement): Promise<void> {
-    for (;;) {
-      try {
-        await this.host.settle([receipt], settlement);
-        break;
-      } catch (error) {
-        reportUnexpected(error);
-        if (isGone(error) || this.abandoned || performance.now() > endsAt) break;
-        await sleep(RETRY_MS);
-      }
-    }
-    if (--this.unsettled === 0) this.finish();
-  }
-}
-
-/** True if the subscription has been deleted. */
-export function isGone(error: unknown): boolean {
-  return error instanceof WeirException && error.code === 'not_found';
 }

@@ -9,16 +9,9 @@ import type { StoredWebhook } from '../../subscriptions/stored-webhook.js';
 import type { LeasedMessage, Pulled } from '../waiting-pulls.js';
 import type { PullRouter } from '../pull-router.js';
 import type { Settler } from '../settler.js';
-import {
-  ClaimDelivery,
-  type DeliveryHost,
-  isGone,
-  LEASE_MARGIN,
-  type PostLease,
-  RELEASE,
-  RETRY_MS,
-} from './claim-delivery.js';
+import { ClaimDelivery, type DeliveryHost, LEASE_MARGIN, type PostLease, RELEASE } from './claim-delivery.js';
 import type { EndpointConnections } from './endpoint-connections.js';
+import { isGone, PostSettler, RETRY_MS } from './post-settler.js';
 import { MemoryAccount, type WebhookMemory } from './webhook-memory.js';
 import { WebhookTarget } from './webhook-target.js';
 
@@ -52,11 +45,13 @@ export class WebhookWorker {
     private readonly parts: WebhookParts,
   ) {
     const { connections, settler, memory, events } = parts;
+    const extend: DeliveryHost['extend'] = (receipts, ms) =>
+      settler.settle(ref, receipts, { action: 'extend', ms });
     this.host = {
       connections,
       leases: new LeaseKeeper<PostLease>({
         extend: (receipts, ms) =>
-          settler.settle(ref, receipts, { action: 'extend', ms }).catch((error: unknown) => {
+          extend(receipts, ms).catch((error: unknown) => {
             reportUnexpected(error);
             return isGone(error) ? { stale: receipts } : { stale: [], retry: receipts };
           }),
@@ -67,7 +62,8 @@ export class WebhookWorker {
         callTimeoutMs: RENEWAL_TIMEOUT_MS,
         margin: LEASE_MARGIN,
       }),
-      settle: (receipts, settlement) => settler.settle(ref, receipts, settlement),
+      settler: new PostSettler((receipts, settlement) => settler.settle(ref, receipts, settlement)),
+      extend,
       onBodyDropped: (bytes, heldMs) => memory.giveBack(this.account, bytes, heldMs),
       onRequestEnded: (ms) => events.emit('webhookEnded', ms),
     };
@@ -85,6 +81,7 @@ export class WebhookWorker {
 
   /** Cuts off the requests under way, and hands their messages back. */
   abandon(): void {
+    this.host.settler.stopRetrying();
     for (const delivery of this.deliveries) delivery.abandon();
   }
 
@@ -100,6 +97,7 @@ export class WebhookWorker {
     }
     this.stop();
     await Promise.all([...this.deliveries].map(({ done }) => done));
+    await this.host.settler.flush();
   }
 
   private async deliverNext(): Promise<unknown> {
@@ -149,6 +147,6 @@ export class WebhookWorker {
       this.deliveries.add(delivery);
       void delivery.done.then(() => this.deliveries.delete(delivery));
     }
-    return leftOut.length > 0 ? this.host.settle(leftOut, RELEASE) : undefined;
+    return leftOut.length > 0 ? this.parts.settler.settle(this.ref, leftOut, RELEASE) : undefined;
   }
 }

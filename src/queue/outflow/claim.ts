@@ -51,20 +51,19 @@ begin
   if trial_due then state.retries_had_turn := false; end if;
 end $$;
 
--- Leases the least of what is asked for, the free slots and the permits. Returns null if there is no such subscription.
+-- Leases the least of what is asked for, the free slots and the permits, and saves the state. p_unsaved says that the
+-- state which it is given already differs from the stored one.
 create or replace function weir.claim(
-  p_client text, p_type text, p_max integer, p_max_bytes integer, p_lease bigint, p_lease_ms integer,
-  p_for_webhook boolean, p_waited_ms bigint, p_admitted boolean
-) returns json language plpgsql as $$
+  sub weir.subscription, before weir.delivery_state, p_unsaved boolean, p_max integer, p_max_bytes integer, p_lease bigint,
+  p_lease_ms integer, p_for_webhook boolean, p_waited_ms bigint, p_admitted boolean, out outcome json, out bytes bigint
+) language plpgsql as $$
 declare
-  sub constant weir.subscription := weir.open_queue(p_client, p_type);
   intake constant weir.intake_state := weir.read_intake(sub.id);
-  before constant weir.delivery_state := weir.read_delivery(sub.id);
   probing constant boolean := before.endpoint_failures >= ${FAILURES_BEFORE_PROBING};
   lease_ms constant integer :=
     greatest(coalesce(p_lease_ms, sub."leaseMs"), case when p_for_webhook then ${MIN_WEBHOOK_LEASE_MS} end);
   -- Admitting takes the intake lock, which a claim must not hold through its commit. So the caller does it.
-  admit_first constant boolean := intake.reserved > 0 and not p_admitted and weir.awaits_admission(p_type);
+  admit_first constant boolean := intake.reserved > 0 and p_admitted is not true and weir.awaits_admission(sub."messageType");
   state weir.delivery_state;
   now bigint;
   slots bigint;
@@ -74,7 +73,6 @@ declare
   result record;
   ready_at bigint;
 begin
-  if sub.id is null then return null; end if;
   state := weir.catch_up(sub, intake, before, lease_ms);
   now := state.clock_at;
   slots := case
@@ -106,12 +104,13 @@ begin
       state.next_permit_at := case when result.permits = 0 then next_permit_at end;
     end if;
   end if;
-  state.version := weir.save_if_changed(before, state);
+  state.version := case when p_unsaved or t.taken > 0 then weir.write_delivery(state) else weir.save_if_changed(before, state) end;
 
   ready_at := weir.ready_at(intake, state);
-  return json_build_object(
+  bytes := t.bytes + t.taken * ${ROW_OVERHEAD_BYTES};
+  outcome := json_build_object(
     'subscription', sub.id, 'stamp', intake.version + state.version, 'now', now, 'clockOffset', state.clock_offset,
-    'leaseMs', lease_ms, 'taken', t.taken, 'bytes', t.bytes + t.taken * ${ROW_OVERHEAD_BYTES},
+    'leaseMs', lease_ms, 'taken', t.taken, 'bytes', bytes,
     'backlog', coalesce(ready_at <= now, false), 'slotsLeft', t.taken < slots,
     'wakeAt', least(state.next_expiry, case
       when state.suspended_until > now then state.suspended_until when ready_at > now then ready_at end),

@@ -8,10 +8,7 @@ import type { SettleOrder, SettleOutcome } from './settle.js';
 const INLINE_BYTES = 48 * 1024;
 
 /** One visit to a queue: it settles leases, then claims messages, or does either alone. */
-export interface Exchange extends SubscriptionRef {
-  orders?: SettleOrder[];
-  claim?: ClaimRequest;
-}
+export type Exchange = SubscriptionRef & { orders?: SettleOrder[] } & Partial<ClaimRequest>;
 
 /**
  * The exchange number `n` has a row with its outcomes, then one for each message that fits the answer. It has no row
@@ -29,24 +26,48 @@ create or replace function weir.exchange(p_exchanges json, p_wait_ms integer)
 returns table (n integer, settled json, outcome json, ${LEASED_COLUMNS}) language plpgsql ${INDEX_PLANS_ONLY} as $$
 declare
   e record;
-  claimed record;
+  sub weir.subscription;
+  state weir.delivery_state;
+  unsaved boolean;
+  result record;
   inline_bytes integer := ${INLINE_BYTES};
 begin
   n := -1;
-  for e in select * from json_to_recordset(p_exchanges) as (client text, "messageType" text, orders json, claim jsonb) loop
+  for e in select * from json_to_recordset(p_exchanges) as (
+    client text, "messageType" text, orders json,
+    max integer, "maxBytes" integer, lease bigint, "leaseMs" integer, "forWebhook" boolean, "waitedMs" bigint, admitted boolean)
+  loop
     n := n + 1;
     continue when not weir.lock_delivery(e.client, e."messageType", p_wait_ms);
-    settled := case when e.orders is not null then weir.settle_leases(e.client, e."messageType", e.orders) end;
-    outcome := case when e.claim is not null then weir.claim(
-      e.client, e."messageType", (e.claim->'max')::integer, (e.claim->'maxBytes')::integer, (e.claim->'lease')::bigint,
-      (e.claim->'leaseMs')::integer, (e.claim->'forWebhook')::boolean, (e.claim->'waitedMs')::bigint,
-      e.claim ? 'admitted') end;
+    settled := null;
+    outcome := null;
+    select * into sub from weir.subscription where "messageType" = e."messageType" and client = e.client;
+    if not found then
+      return next;
+      continue;
+    end if;
+
+    state := weir.read_delivery(sub.id);
+    unsaved := false;
+    if e.orders is not null then
+      result := weir.settle_leases(sub, state, e.orders);
+      state := result.state;
+      unsaved := result.changed;
+      settled := result.outcome;
+      if result.paused then sub.paused := true; end if;
+    end if;
+    if e.lease is null then
+      if unsaved then state.version := weir.write_delivery(state); end if;
+      return next;
+      continue;
+    end if;
+
+    result := weir.claim(sub, state, unsaved, e.max, e."maxBytes", e.lease, e."leaseMs", e."forWebhook", e."waitedMs", e.admitted);
+    outcome := result.outcome;
     return next;
-    continue when outcome is null;
-    select * into claimed from json_to_record(outcome) as (subscription integer, taken integer, bytes integer);
-    continue when claimed.taken = 0 or claimed.bytes > inline_bytes;
-    inline_bytes := inline_bytes - claimed.bytes;
-    return query select exchange.n, null::json, null::json, * from weir.leased_messages(claimed.subscription, (e.claim->'lease')::bigint);
+    continue when result.bytes not between 1 and inline_bytes;
+    inline_bytes := inline_bytes - result.bytes;
+    return query select exchange.n, null::json, null::json, * from weir.leased_messages(sub.id, e.lease);
   end loop;
 end $$;
 

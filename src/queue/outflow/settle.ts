@@ -27,7 +27,7 @@ export interface SettleOutcome {
   wake: boolean;
 }
 
-/** Lock: delivery. weir.exchange is the caller, and pins the plans. Returns null if there is no such subscription. */
+/** Lock: delivery. weir.exchange is the caller, and pins the plans. */
 export const settleRoutines = `
 -- Removes acknowledged messages, and keeps a count of them over roughly the last window, from which senders are told
 -- when to come back.
@@ -48,15 +48,14 @@ begin
   return state;
 end $$;
 
-create or replace function weir.settle_leases(p_client text, p_type text, p_orders json) returns json
-language plpgsql as $$
+-- The caller saves the state if it has changed.
+create or replace function weir.settle_leases(
+  sub weir.subscription, before weir.delivery_state, p_orders json,
+  out state weir.delivery_state, out changed boolean, out paused boolean, out outcome json
+) language plpgsql as $$
 declare
-  sub constant weir.subscription := weir.open_queue(p_client, p_type);
-  before constant weir.delivery_state := weir.set_clock(weir.read_delivery(sub.id));
-  state weir.delivery_state := before;
-  now constant bigint := state.clock_at;
+  now bigint;
   wake boolean := false;
-  changed boolean := false;
   o record;
   leased record;
   -- The part of a lease that one order settles.
@@ -65,7 +64,9 @@ declare
   order_held int8multirange;
   held text[] := '{}';
 begin
-  if sub.id is null then return null; end if;
+  state := weir.set_clock(before);
+  now := state.clock_at;
+  changed := false;
   for o in
     -- What an endpoint said counts against the subscription only while it is still the subscription's endpoint.
     select *, url = sub.webhook->>'url' as current from json_to_recordset(p_orders) as (
@@ -105,7 +106,9 @@ begin
         state := weir.release(sub, state, part, case when o.action = 'release' or o.current then o.ms end,
           case when o.action = 'defer' then 'subscription' else o.hold end);
         state.last_error := coalesce(o.reason, state.last_error);
-        if o.action = 'pause' and o.current then update weir.subscription set paused = true where id = sub.id; end if;
+        if o.action = 'pause' and o.current then
+          update weir.subscription s set paused = true where id = sub.id returning s.paused into paused;
+        end if;
         wake := true;
       end if;
     end loop;
@@ -117,12 +120,11 @@ begin
     wake := wake or before.in_flight >= weir.max_in_flight(sub) or before.endpoint_failures >= ${FAILURES_BEFORE_PROBING}
       or state.trial is distinct from before.trial or state.next_turn is distinct from before.next_turn;
   end if;
-  if changed then
-    if state.in_flight = 0 then state.next_expiry := null; end if;
-    state.version := weir.write_delivery(state);
-  else
+  if not changed then
     -- "Stale" rests on an earlier commit, which a failover must not undo.
-    changed := weir.await_standby();
+    perform weir.await_standby();
+  elsif state.in_flight = 0 then
+    state.next_expiry := null;
   end if;
-  return json_build_object('held', held, 'wake', wake);
+  outcome := json_build_object('held', held, 'wake', wake);
 end $$;`;

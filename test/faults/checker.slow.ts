@@ -78,7 +78,7 @@ describeWithServerPair('the checker', () => {
   it('names each promise that a sabotaged bus breaks', async () => {
     const history = await recordHistory({
       seed: 1,
-      createCluster: onPostgres({ count: 1, pooled: 0, realClock: true }),
+      createCluster: onPostgres({ count: 1, pooled: 0 }),
       drainMs: 6000,
       overrides: OVERRIDES,
       async disturb({ cluster, history: { requests } }) {

@@ -9,9 +9,9 @@ import { smallDisk } from './small-disk.ts';
 
 /** Instances on their own PostgreSQL, each over a link that can fail. The first `pooled` go through PgBouncer. */
 export const onPostgres =
-  ({ count = 3, pooled = 1, realClock } = {}) =>
+  ({ count = 3, pooled = 1 } = {}) =>
   async (history, defer) => {
-    const servers = await startServerPair(defer, { realClock });
+    const servers = await startServerPair(defer);
     const pooler =
       pooled > 0 && pgBouncerProgram
         ? await startPgBouncer((await servers.link()).inFrontOf(servers.url))

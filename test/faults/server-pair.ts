@@ -19,20 +19,16 @@ const SETTINGS = {
   wal_retrieve_retry_interval: '200ms',
 };
 
-/**
- * A primary and its synchronous standby, on one clock. Each has its tables on a small disk, and its log on a real one.
- * Under libfaketime a backend aborts now and then, so a run that expects no crash asks for the `realClock`.
- */
-export async function startServerPair(defer, { realClock = false } = {}) {
-  const clock = steppedClock();
+/** A primary and its synchronous standby, on one clock. Each has its tables on a small disk, and its log on a real one. */
+export async function startServerPair(defer) {
+  const clock = await steppedClock();
   defer(() => clock.remove());
   const links = [];
 
   async function startServer(standbyOf) {
     const disk = smallDisk();
     const backupArguments = standbyOf && ['-T', `${standbyOf.disk.folder}=${disk.folder}`];
-    const env = realClock ? {} : clock.env;
-    const server = await startPostgres({ settings: SETTINGS, env, standbyOf, backupArguments });
+    const server = await startPostgres({ settings: SETTINGS, env: clock.env, standbyOf, backupArguments });
     let removed;
     const remove = () => (removed ??= server.stop().then(() => disk.remove()));
     defer(remove);

@@ -5,6 +5,8 @@ import { HISTORY_MS, UNNAMED } from '../protocol/statistics.js';
 export const MAX_SENDERS = 1000;
 /** Pairs of sender and type. */
 export const MAX_STREAMS = 5000;
+/** A sender that ignores `no_subscribers` has any type accepted, and must leave names for the others. */
+const MAX_STREAMS_OF_A_SENDER = MAX_STREAMS / 2;
 /** Enough to show a misspelt type, and too few for made-up ones to matter. */
 export const MAX_UNPROVEN_TYPES = 10;
 
@@ -101,10 +103,8 @@ export class SenderTally {
     if (known) return known;
     const named = messageType !== UNNAMED;
     const unproven = named && !proven;
-    if (
-      (named && this.streams.size >= MAX_STREAMS) ||
-      (unproven && sender.unprovenTypes >= MAX_UNPROVEN_TYPES)
-    )
+    const isFull = this.streams.size >= MAX_STREAMS || sender.streams.size >= MAX_STREAMS_OF_A_SENDER;
+    if ((named && isFull) || (unproven && sender.unprovenTypes >= MAX_UNPROVEN_TYPES))
       return this.streamOf(sender, UNNAMED, false);
     if (unproven) sender.unprovenTypes++;
     const stream = { sender: sender.name, messageType, unproven, counts: new Map(), savedAt: Infinity };

@@ -26,6 +26,13 @@ test('made-up types are lumped together, and crowd out no real one', () => {
   expect(total(counts)).toBe(10_002);
 });
 
+test("one sender's accepted types leave names for the others", () => {
+  const tally = new SenderTally();
+  for (let n = 0; n < MAX_STREAMS; n++) tally.count('noisy', `Ignored${n}`, 'accepted', 1);
+  tally.count('shop', 'Order', 'accepted', 1);
+  expect([...tally.totals()].at(-1)).toMatchObject({ sender: 'shop', messageType: 'Order' });
+});
+
 test('senders and pairs are bounded, and no message goes uncounted', () => {
   const tally = new SenderTally();
   for (let n = 0; n < 30_000; n++) tally.count(`sender${n % 3000}`, `Type${n}`, 'accepted', 2);

@@ -125,6 +125,17 @@ function statistics(bus) {
     expect(await topSenderOf(queue)).toMatchObject({ sender: filler.name, accepted: 0 });
   });
 
+  test("the top sender is not one whose messages a queue's filter leaves out", async () => {
+    const all = await bus.subscribe();
+    const picky = await bus.subscribe({ filter: { 'tag.tenant': ['acme'] } }, { type: all.type });
+    const [filler, other] = await Promise.all(times(2, () => bus.createClient({ canSend: ['*'] })));
+    await all.via(filler.http).fill(3, { tags: { tenant: 'acme' } });
+    await all.via(other.http).fill(1, { tags: { tenant: 'acme' } });
+    await all.via(other.http).fill(9);
+    await eventually(async () => (await sendersOf(all.type))[0]?.accepted === 10);
+    expect((await client().getQueueStatistics(picky.ref)).subscription.topSender.sender).toBe(filler.name);
+  });
+
   test('only the admin reads them, and bad options are named', async () => {
     const { http, name } = await bus.createClient({ canSend: ['*'] });
     const own = queueOn(bus.admin, name, uniqueName('Type'));

@@ -1,12 +1,13 @@
 import { INDEX_PLANS_ONLY } from '../../database/sql/planner.js';
 import { type Counter, COUNTERS, HISTORY_MS } from '../../protocol/statistics.js';
+import { currentState } from '../../queue/queue-state.js';
 import { QUEUES_A_PAGE } from '../pages.js';
 import { COARSE_STEP_MS, FINE_HISTORY_MS, FINE_STEP_MS, MINUTE_MS } from './steps.js';
 
 /** Each subscription `s` with its current `intake` and `state`. */
 export const QUEUE_STATES = `weir.subscription s,
-  lateral (select * from weir.intake_state where subscription = s.id order by version desc limit 1) intake,
-  lateral (select * from weir.delivery_state where subscription = s.id order by version desc limit 1) state`;
+  lateral (${currentState('intake', 's.id')}) intake,
+  lateral (${currentState('delivery', 's.id')}) state`;
 
 /** For each counter, its column in `weir.queue_sample` and its total in `QUEUE_STATES`. */
 export const COUNTER_SQL: Record<Counter, { column: string; total: string }> = {

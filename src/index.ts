@@ -26,10 +26,15 @@ export type {
 } from './protocol/messages.js';
 export type { Problem, ProblemCode } from './protocol/problems.js';
 export type {
+  ClientPatch,
+  ClientPut,
   ClientSettings,
   ClientView,
+  GroupChange,
   GroupLimits,
   GroupView,
+  SubscriptionPatch,
+  SubscriptionPut,
   SubscriptionRef,
   SubscriptionSettings,
   SubscriptionView,

@@ -1,4 +1,5 @@
 import type { KeyView } from '../protocol/settings.js';
+import { ifStill, readThenWrite } from '../sdk/read-then-write.js';
 import { allPages, type CommonFlags, connect, unlessNotFound } from './connection.js';
 import { note, print, table } from './output.js';
 
@@ -8,10 +9,15 @@ export async function createKey(
   flags: CommonFlags & { canSend?: string[]; label?: string },
 ): Promise<void> {
   const bus = connect(flags);
-  const current = await unlessNotFound(bus.getClient(client));
-  const canSend = [...new Set([...(current?.canSend ?? []), ...(flags.canSend ?? [])])];
-  if (!current) await bus.putClient(client, { canSend });
-  else if (flags.canSend) await bus.patchClient(client, { canSend });
+  const canSend = await readThenWrite(
+    () => unlessNotFound(bus.getClient(client)),
+    async (current) => {
+      const types = [...new Set([...(current?.canSend ?? []), ...(flags.canSend ?? [])])];
+      if (!current) await bus.putClient(client, { canSend: types, ifAbsent: true });
+      else if (flags.canSend) await bus.patchClient(client, ifStill(current, { canSend: types }));
+      return types;
+    },
+  );
 
   const created = await bus.createKey(client, { label: flags.label });
   print(flags, created, created.key);

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { LIMITS } from '../protocol/limits.js';
 import type { Filter, SubscriptionSettings } from '../protocol/settings.js';
+import { ifStill, readThenWrite } from '../sdk/read-then-write.js';
 import { type CommonFlags, connect, unlessNotFound } from './connection.js';
 import { InputError } from './failure.js';
 import { addLimitFlags, changedLimits, type Limit, type LimitFlags, orNull } from './limit-flags.js';
@@ -68,9 +69,20 @@ export function addSubscribeFlags(command: Command): Command {
 export async function subscribe(client: string, messageType: string, flags: SubscribeFlags): Promise<void> {
   const bus = connect(flags);
   const ref = { client, messageType };
-  const current = await unlessNotFound(bus.getSubscription(ref));
+  const subscription = await readThenWrite(
+    () => unlessNotFound(bus.getSubscription(ref)),
+    (current) =>
+      current
+        ? bus.patchSubscription(ref, ifStill(current, changesIn(flags, current)))
+        : bus.putSubscription(ref, { ...changesIn(flags), ifAbsent: true }),
+  );
+  printSubscription(flags, subscription);
+  if (subscription.webhook?.secret) note("Keep the webhook's secret: it is not shown again.");
+}
+
+function changesIn(flags: SubscribeFlags, current?: SubscriptionSettings): Partial<SubscriptionSettings> {
   const { maxQueueLength: bound, ...limits } = changedLimits(flags, current?.rateLimit);
-  const changes: Partial<SubscriptionSettings> = {
+  return {
     ...limits,
     restrictQueueLength: bound === undefined ? undefined : bound !== null,
     maxQueueLength: bound ?? undefined,
@@ -88,11 +100,6 @@ export async function subscribe(client: string, messageType: string, flags: Subs
     webhook: changedWebhook(flags, current?.webhook),
     paused: flags.resume ? false : flags.pause,
   };
-  const subscription = await (current
-    ? bus.patchSubscription(ref, changes)
-    : bus.putSubscription(ref, changes));
-  printSubscription(flags, subscription);
-  if (subscription.webhook?.secret) note("Keep the webhook's secret: it is not shown again.");
 }
 
 export async function rotateSecret(

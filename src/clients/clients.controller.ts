@@ -3,7 +3,14 @@ import { BusController, Endpoint } from '../http/endpoint.decorator.js';
 import { Body, Param, Query } from '../http/parameters.js';
 import { PageOptions } from '../protocol/declarations/backlog.js';
 import type { Page } from '../protocol/messages.js';
-import type { ClientSettings, ClientView, KeyOptions, KeyView, NewKey } from '../protocol/settings.js';
+import type {
+  ClientPatch,
+  ClientPut,
+  ClientView,
+  KeyOptions,
+  KeyView,
+  NewKey,
+} from '../protocol/settings.js';
 import { ClientsService } from './clients.service.js';
 
 /** Deleting a client also deletes its subscriptions, so that route is in `SubscriptionsController`. */
@@ -19,17 +26,14 @@ export class ClientsController {
 
   @Put(':client')
   @Endpoint({ access: 'admin' })
-  putClient(@Param('client') client: string, @Body() settings: Partial<ClientSettings>): Promise<ClientView> {
+  putClient(@Param('client') client: string, @Body() settings: Partial<ClientPut>): Promise<ClientView> {
     return this.clients.put(client, settings);
   }
 
   @Patch(':client')
   @Endpoint({ access: 'admin' })
-  patchClient(
-    @Param('client') client: string,
-    @Body() settings: Partial<ClientSettings>,
-  ): Promise<ClientView> {
-    return this.clients.patch(client, settings);
+  patchClient(@Param('client') client: string, @Body() patch: Partial<ClientPatch>): Promise<ClientView> {
+    return this.clients.patch(client, patch);
   }
 
   @Get(':client')

@@ -8,9 +8,10 @@ import { invalid, WeirException } from '../common/weir.exception.js';
 import { ADMIN } from '../http/caller.js';
 import { check, checkChange } from '../input/declaration.js';
 import { checkName, isUuid, quote } from '../input/fields.js';
+import { refuseIfChanged } from '../input/preconditions.js';
 import { Paging } from '../input/paging.js';
 import type { Page, PageOptions } from '../protocol/messages.js';
-import { ClientSettings, KeyOptions } from '../protocol/declarations/clients.js';
+import { ClientPatch, ClientPut, type ClientSettings, KeyOptions } from '../protocol/declarations/clients.js';
 import type { ClientView, KeyView, NewKey } from '../protocol/settings.js';
 import { Authenticator } from './authenticator.js';
 import { ClientKey } from './client-key.entity.js';
@@ -28,21 +29,24 @@ export class ClientsService {
   ) {}
 
   /** Makes the client, or replaces its settings. */
-  async put(client: string, settings: Partial<ClientSettings> = {}): Promise<ClientView> {
+  async put(client: string, given: Partial<ClientPut> = {}): Promise<ClientView> {
     const name = checkName('client', client);
-    const row = { name, ...DEFAULT_CLIENT_SETTINGS, ...checkChange(ClientSettings, settings) };
+    const { ifAbsent, ...settings } = checkChange(ClientPut, given);
+    const row = { name, ...DEFAULT_CLIENT_SETTINGS, ...settings };
     return this.change(async (manager) => {
       await refuseReservedName(manager, name);
-      await manager.upsert(Client, row, ['name']);
+      await (ifAbsent ? insertNew(manager, row) : manager.upsert(Client, row, ['name']));
       return viewOf(await this.lock(manager, name));
     });
   }
 
-  async patch(client: string, settings: Partial<ClientSettings>): Promise<ClientView> {
-    const changes = checkChange(ClientSettings, settings);
-    return this.change(async (manager) =>
-      viewOf(await manager.save(Object.assign(await this.lock(manager, client), changes))),
-    );
+  async patch(client: string, patch: Partial<ClientPatch>): Promise<ClientView> {
+    const { ifUnchanged = {}, ...changes } = checkChange(ClientPatch, patch);
+    return this.change(async (manager) => {
+      const row = await this.lock(manager, client);
+      refuseIfChanged(ifUnchanged, viewOf(row));
+      return viewOf(await manager.save(Object.assign(row, changes)));
+    });
   }
 
   async get(client: string): Promise<ClientView> {
@@ -142,6 +146,12 @@ export class ClientsService {
       noSuchClient(name)
     );
   }
+}
+
+async function insertNew(manager: EntityManager, row: Omit<Client, 'createdAt'>): Promise<void> {
+  const { raw } = await manager.createQueryBuilder().insert().into(Client).values(row).orIgnore().execute();
+  if ((raw as unknown[]).length === 0)
+    throw new WeirException('precondition_failed', `The client ${quote(row.name)} already exists`);
 }
 
 /** The admin key sends under this name, so such a client would share its idempotency keys. A stored one stays usable. */

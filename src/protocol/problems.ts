@@ -7,6 +7,7 @@ export const PROBLEM_STATUS = {
   not_found: 404,
   no_subscribers: 404,
   conflict: 409,
+  precondition_failed: 412,
   too_large: 413,
   unsupported_media_type: 415,
   never_fits: 422,

@@ -12,15 +12,18 @@ import type {
   SearchOptions,
 } from '../protocol/messages.js';
 import type {
-  ClientSettings,
+  ClientPatch,
+  ClientPut,
   ClientView,
-  GroupLimits,
+  GroupChange,
   GroupView,
   KeyOptions,
   KeyView,
   NewKey,
   RotateOptions,
   RotateResult,
+  SubscriptionPatch,
+  SubscriptionPut,
   SubscriptionRef,
   SubscriptionSettings,
   SubscriptionView,
@@ -58,11 +61,7 @@ function effectOf({ webhook }: Partial<SubscriptionSettings>): Effect {
 export class AdminCalls {
   protected constructor(protected readonly transport: Transport) {}
 
-  putClient(
-    client: string,
-    settings: Partial<ClientSettings> = {},
-    signal?: AbortSignal,
-  ): Promise<ClientView> {
+  putClient(client: string, settings: Partial<ClientPut> = {}, signal?: AbortSignal): Promise<ClientView> {
     return this.transport.send({
       method: 'PUT',
       path: ['clients', client],
@@ -72,7 +71,7 @@ export class AdminCalls {
     });
   }
 
-  patchClient(client: string, changes: Partial<ClientSettings>, signal?: AbortSignal): Promise<ClientView> {
+  patchClient(client: string, changes: Partial<ClientPatch>, signal?: AbortSignal): Promise<ClientView> {
     return this.transport.send({
       method: 'PATCH',
       path: ['clients', client],
@@ -109,7 +108,7 @@ export class AdminCalls {
 
   putSubscription(
     ref: SubscriptionRef,
-    settings: Partial<SubscriptionSettings> = {},
+    settings: Partial<SubscriptionPut> = {},
     signal?: AbortSignal,
   ): Promise<SubscriptionView> {
     return this.transport.send({
@@ -123,7 +122,7 @@ export class AdminCalls {
 
   patchSubscription(
     ref: SubscriptionRef,
-    changes: Partial<SubscriptionSettings>,
+    changes: Partial<SubscriptionPatch>,
     signal?: AbortSignal,
   ): Promise<SubscriptionView> {
     return this.transport.send({
@@ -172,7 +171,7 @@ export class AdminCalls {
   putGroup(
     ref: SubscriptionRef,
     name: string,
-    limits: GroupLimits = {},
+    limits: GroupChange = {},
     signal?: AbortSignal,
   ): Promise<GroupView> {
     const path = subscriptionPath(ref, 'groups');

@@ -21,8 +21,11 @@ export type {
 } from '../protocol/messages.js';
 export type { Problem, ProblemCode } from '../protocol/problems.js';
 export type {
+  ClientPatch,
+  ClientPut,
   ClientSettings,
   ClientView,
+  GroupChange,
   GroupLimits,
   GroupSettings,
   GroupView,
@@ -31,6 +34,8 @@ export type {
   NewKey,
   RotateOptions,
   RotateResult,
+  SubscriptionPatch,
+  SubscriptionPut,
   SubscriptionRef,
   SubscriptionSettings,
   SubscriptionView,

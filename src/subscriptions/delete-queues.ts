@@ -6,7 +6,7 @@ import type { SubscriptionRef } from '../protocol/settings.js';
 import { pathOf } from './subscription-ref.js';
 
 /** A transaction holds two locks for each queue that it deletes, and PostgreSQL has room for only some thousands. */
-const QUEUES_A_TRANSACTION = 25;
+const QUEUES_A_TRANSACTION = 200;
 
 export function pagesOf(types: string[]): string[][] {
   return Array.from({ length: Math.ceil(types.length / QUEUES_A_TRANSACTION) }, (_, page) =>
@@ -21,10 +21,18 @@ function stillHolds(ref: SubscriptionRef, messages: string): WeirException {
   );
 }
 
-/** In the order in which their locks are taken. */
+/** The error that ended the deletion of a client, with what had been deleted by then. */
+export function stoppedPartWay(error: unknown, deleted: number): unknown {
+  if (!(error instanceof WeirException)) return error;
+  const { title: _title, status: _status, code, detail, ...extras } = error.problem;
+  const progress = `${deleted} of the client's subscriptions are already deleted. Repeat the request to delete the rest`;
+  return new WeirException(code, `${detail}. ${progress}`, { ...extras, deleted }, error);
+}
+
+/** The most recently used first. A message that stops a deletion is likeliest there, before anything has gone. */
 export async function typesOf(database: Pick<Database, 'query'>, client: string): Promise<string[]> {
   const rows = await database.query<{ messageType: string }>(
-    'select "messageType" from weir.subscription where client = $1 order by 1',
+    `select "messageType" from weir.subscription where client = $1 order by (weir.read_intake(id)).last_entered_at desc, id`,
     [client],
   );
   return rows.map(({ messageType }) => messageType);
@@ -50,10 +58,11 @@ export async function deleteQueues(
   types: string[],
   force: boolean,
 ): Promise<number> {
+  // Two deletions that take their locks in one order cannot deadlock.
   const rows = await manager.query<{ messageType: string; held: string }[]>(
     `select "messageType", weir.delete_queue(id, $3) as held
      from unnest($2::text[]) "messageType", weir.open_settings($1, "messageType") id where id is not null`,
-    [client, types, force],
+    [client, types.toSorted(), force],
   );
   const holding = rows.find(({ held }) => Number(held) > 0);
   if (holding) throw stillHolds({ client, messageType: holding.messageType }, holding.held);

@@ -4,7 +4,7 @@ import { Body, Query, Ref } from '../http/parameters.js';
 import { PageOptions } from '../protocol/declarations/backlog.js';
 import { GroupOptions } from '../protocol/declarations/groups.js';
 import type { Page } from '../protocol/messages.js';
-import type { GroupLimits, GroupView, SubscriptionRef } from '../protocol/settings.js';
+import type { GroupChange, GroupView, SubscriptionRef } from '../protocol/settings.js';
 import { GroupsService } from './groups.service.js';
 
 @BusController('v1/subscriptions/:client/:type/groups')
@@ -22,9 +22,9 @@ export class GroupsController {
   putGroup(
     @Ref() ref: SubscriptionRef,
     @Query() { name }: GroupOptions,
-    @Body() limits: GroupLimits,
+    @Body() change: GroupChange,
   ): Promise<GroupView> {
-    return this.groups.put(ref, name, limits);
+    return this.groups.put(ref, name, change);
   }
 
   @Delete()

@@ -1,6 +1,10 @@
 import { invalid } from '../common/weir.exception.js';
-import { checkChange } from '../input/declaration.js';
-import { SubscriptionSettings } from '../protocol/declarations/subscriptions.js';
+import { checkChange, type Declaration } from '../input/declaration.js';
+import type {
+  SubscriptionPatch,
+  SubscriptionPut,
+  SubscriptionSettings,
+} from '../protocol/declarations/subscriptions.js';
 import { changedWebhook, type StoredWebhook } from './stored-webhook.js';
 import type { Subscription } from './subscription.entity.js';
 import { addressFault, type AddressPolicy } from './webhook-address.js';
@@ -8,8 +12,12 @@ import { addressFault, type AddressPolicy } from './webhook-address.js';
 export type SettingsChange = Partial<SubscriptionSettings>;
 export type StoredSettings = Pick<Subscription, keyof SubscriptionSettings>;
 
-export function checkSettingsChange(value: unknown, addresses: AddressPolicy = 'any'): SettingsChange {
-  const change = checkChange(SubscriptionSettings, value);
+export function checkSettingsChange(
+  declaration: Declaration<SubscriptionSettings>,
+  value: unknown,
+  addresses: AddressPolicy = 'any',
+): Partial<SubscriptionPut & SubscriptionPatch> {
+  const change = checkChange(declaration, value);
   const fault = change.webhook && addressFault(new URL(change.webhook.url).hostname, addresses);
   if (fault) throw invalid(`webhook.url must not be ${fault}`);
   return change;

@@ -5,8 +5,14 @@ import { BusController, Endpoint } from '../http/endpoint.decorator.js';
 import { Body, Param, Query, Ref, SignedIn } from '../http/parameters.js';
 import { DeleteOptions, SubscriptionListOptions } from '../protocol/declarations/subscriptions.js';
 import type { Page } from '../protocol/messages.js';
-import type { RotateOptions, RotateResult, SubscriptionRef, SubscriptionView } from '../protocol/settings.js';
-import type { SettingsChange } from './subscription-settings.js';
+import type {
+  RotateOptions,
+  RotateResult,
+  SubscriptionPatch,
+  SubscriptionPut,
+  SubscriptionRef,
+  SubscriptionView,
+} from '../protocol/settings.js';
 import { SubscriptionsService } from './subscriptions.service.js';
 
 @BusController('v1')
@@ -28,7 +34,10 @@ export class SubscriptionsController {
 
   @Put('subscriptions/:client/:type')
   @Endpoint({ access: 'admin' })
-  putSubscription(@Ref() ref: SubscriptionRef, @Body() settings: SettingsChange): Promise<SubscriptionView> {
+  putSubscription(
+    @Ref() ref: SubscriptionRef,
+    @Body() settings: Partial<SubscriptionPut>,
+  ): Promise<SubscriptionView> {
     return this.subscriptions.put(ref, settings);
   }
 
@@ -36,9 +45,9 @@ export class SubscriptionsController {
   @Endpoint({ access: 'admin' })
   patchSubscription(
     @Ref() ref: SubscriptionRef,
-    @Body() settings: SettingsChange,
+    @Body() patch: Partial<SubscriptionPatch>,
   ): Promise<SubscriptionView> {
-    return this.subscriptions.patch(ref, settings);
+    return this.subscriptions.patch(ref, patch);
   }
 
   @Get('subscriptions/:client/:type')

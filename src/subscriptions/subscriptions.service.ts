@@ -6,16 +6,23 @@ import { WakeUps } from '../database/wake-ups.js';
 import { WeirException } from '../common/weir.exception.js';
 import { check } from '../input/declaration.js';
 import { checkName, quote } from '../input/fields.js';
+import { refuseIfChanged } from '../input/preconditions.js';
 import { Paging } from '../input/paging.js';
-import { DeleteOptions, type SubscriptionListOptions } from '../protocol/declarations/subscriptions.js';
+import {
+  DeleteOptions,
+  type SubscriptionListOptions,
+  SubscriptionPatch,
+  SubscriptionPut,
+  SubscriptionSettings,
+} from '../protocol/declarations/subscriptions.js';
 import { WEIR_OPTIONS, type WeirOptions } from '../options.js';
 import { RotateOptions, type RotateResult } from '../protocol/declarations/webhooks.js';
 import type { Page } from '../protocol/messages.js';
 import { DEFAULT_SETTINGS, type SubscriptionRef, type SubscriptionView } from '../protocol/settings.js';
 import { admitCommitted } from '../queue/inflow/admit.js';
 import type { QueueStatus } from '../queue/status.js';
-import { deleteQueues, pagesOf, refuseIfAnyHolds, typesOf } from './delete-queues.js';
-import { fitQueue } from './fit-queue.js';
+import { deleteQueues, pagesOf, refuseIfAnyHolds, stoppedPartWay, typesOf } from './delete-queues.js';
+import { fitQueue, lockSettings } from './queue-settings.js';
 import { withNewSecret } from './stored-webhook.js';
 import { checkRef, noSuchSubscription, pathOf, WEBHOOKS_TOPIC } from './subscription-ref.js';
 import { applyChange, checkSettingsChange, type SettingsChange } from './subscription-settings.js';
@@ -25,7 +32,8 @@ import { Subscription } from './subscription.entity.js';
 const DEFAULT_GRACE_MS = 86_400_000;
 
 /** `replace` and `declare` make a subscription that is missing. `merge` and `declare` keep omitted settings. */
-type SaveMode = 'replace' | 'merge' | 'declare';
+const SAVE_MODES = { replace: SubscriptionPut, merge: SubscriptionPatch, declare: SubscriptionSettings };
+type SaveMode = keyof typeof SAVE_MODES;
 
 @Injectable()
 export class SubscriptionsService {
@@ -37,12 +45,12 @@ export class SubscriptionsService {
   ) {}
 
   /** Makes the subscription, and its client if that is new. Omitted settings reset, except `paused` and the secret. */
-  put(ref: SubscriptionRef, settings: SettingsChange = {}): Promise<SubscriptionView> {
+  put(ref: SubscriptionRef, settings: Partial<SubscriptionPut> = {}): Promise<SubscriptionView> {
     return this.save(ref, settings, 'replace');
   }
 
-  patch(ref: SubscriptionRef, settings: SettingsChange): Promise<SubscriptionView> {
-    return this.save(ref, settings, 'merge');
+  patch(ref: SubscriptionRef, patch: Partial<SubscriptionPatch>): Promise<SubscriptionView> {
+    return this.save(ref, patch, 'merge');
   }
 
   /** Makes the subscription if it is new, and otherwise writes only the settings that are named. */
@@ -100,37 +108,54 @@ export class SubscriptionsService {
 
   /**
    * Deletes a client with its keys and subscriptions. If one of those holds messages, it deletes nothing.
-   * Many subscriptions go a page at a time, so a message that comes meanwhile stops the deletion part-way.
+   * Subscriptions that are too many for one transaction go a page at a time, and the client goes with the last page.
    */
   async deleteClient(name: string, options: DeleteOptions = {}): Promise<void> {
     const { force = false } = check(DeleteOptions, options);
     const client = checkName('client', name);
     const pages = pagesOf(await typesOf(this.database, client));
     if (!force) for (const types of pages) await refuseIfAnyHolds(this.database, client, types);
-    const wake = (types: string[]): void => {
+
+    let deleted = 0;
+    const afterDeleting = (types: string[]): void => {
+      deleted += types.length;
       for (const messageType of types) this.wakeUps.send(pathOf({ client, messageType }));
     };
-
-    for (const types of pages.slice(0, -1)) {
-      await this.database.transaction((manager) => deleteQueues(manager, client, types, force));
-      wake(types);
+    try {
+      for (const types of pages.slice(0, -1)) {
+        await this.database.transaction((manager) => deleteQueues(manager, client, types, force));
+        afterDeleting(types);
+      }
+      let rest: string[] = [];
+      await this.clients.delete(client, async (manager) => {
+        rest = await typesOf(manager, client);
+        await deleteQueues(manager, client, rest, force);
+      });
+      afterDeleting(rest);
+    } catch (error) {
+      throw deleted > 0 ? stoppedPartWay(error, deleted) : error;
     }
-    let rest: string[] = [];
-    await this.clients.delete(client, async (manager) => {
-      rest = await typesOf(manager, client);
-      await deleteQueues(manager, client, rest, force);
-    });
-    wake(rest);
   }
 
   private async save(given: SubscriptionRef, settings: unknown, mode: SaveMode): Promise<SubscriptionView> {
     const ref = checkRef(given);
-    const change = checkSettingsChange(settings, this.options.webhookAddresses);
+    const { ifAbsent, ifUnchanged, ...change } = checkSettingsChange(
+      SAVE_MODES[mode],
+      settings,
+      this.options.webhookAddresses,
+    );
     const view = await this.database.transaction(async (manager) => {
       if (mode !== 'merge') await this.clients.ensure(manager, ref.client);
       await lockSettings(manager, ref);
       const before = await manager.findOneBy(Subscription, ref);
       if (!before && mode === 'merge') throw noSuchSubscription(ref);
+      if (before && ifAbsent)
+        throw new WeirException(
+          'precondition_failed',
+          `The subscription ${quote(pathOf(ref))} already exists`,
+        );
+      if (before && ifUnchanged)
+        refuseIfChanged(ifUnchanged, viewOf(before, await statusOf(manager, before.id)));
 
       const base =
         before && mode !== 'replace' ? before : { ...DEFAULT_SETTINGS, paused: before?.paused ?? false };
@@ -164,15 +189,4 @@ async function statusOf(manager: EntityManager, id: number): Promise<QueueStatus
     id,
   ]);
   return status;
-}
-
-async function lockSettings(
-  manager: EntityManager,
-  { client, messageType }: SubscriptionRef,
-): Promise<number | null> {
-  const [{ id }] = await manager.query<[{ id: number | null }]>('select weir.open_settings($1, $2) as id', [
-    client,
-    messageType,
-  ]);
-  return id;
 }

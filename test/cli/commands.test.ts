@@ -4,6 +4,7 @@ import { findBus } from '../../src/cli/connection.js';
 import { ADMIN_KEY, api, bounded, queueOn } from '../support/api.ts';
 import { spawnWeir } from '../support/bus-process.ts';
 import { eventually, freePort } from '../support/processes.ts';
+import { startEndpoint } from '../support/webhook-endpoint.ts';
 import { useCliBus } from './cli-bus.ts';
 
 const bus = useCliBus();
@@ -127,6 +128,37 @@ test("a dead letter's reason is shown as text, and redrive brings it back", asyn
   expect((await bus.run(['redrive', queue.client, queue.type, '--all'])).stdout).toBe(
     'Redrove 2 dead letters\n',
   );
+});
+
+test('a command keeps what somebody else writes between its read and its write', async () => {
+  let interference;
+  const proxy = await startEndpoint(async ({ url, body }, response) => {
+    const method = response.req.method.toLowerCase();
+    if (method !== 'get' && interference) await bus.admin.put(url).send(interference).expect(200);
+    if (method !== 'get') interference = undefined;
+    const answer = await bus.admin[method](url).type('json').send(body.toString());
+    response.writeHead(answer.status, { 'content-type': answer.type }).end(answer.text);
+  });
+  const race = async (command, theirs) => {
+    interference = theirs;
+    const { code } = await bus.run(command.split(' '), undefined, { WEIR_URL: new URL(proxy.url).origin });
+    expect(code).toBe(0);
+  };
+  const read = async (path) => (await bus.admin.get(path)).body;
+  try {
+    await race('keys create racer --can-send A', { canSend: ['B'] });
+    expect((await read('/v1/clients/racer')).canSend).toEqual(['B', 'A']);
+    await race('keys create racer --can-send C', { canSend: ['D'] });
+    expect((await read('/v1/clients/racer')).canSend).toEqual(['D', 'C']);
+
+    const path = '/v1/subscriptions/racer/A';
+    await race('subscribe racer A --rate-limit 5', { leaseMs: 1234 });
+    expect(await read(path)).toMatchObject({ leaseMs: 1234, rateLimit: { limit: 5 } });
+    await race('subscribe racer A --rate-limit 6', { rateLimit: { limit: 5, algorithm: 'uniform' } });
+    expect((await read(path)).rateLimit).toMatchObject({ limit: 6, algorithm: 'uniform' });
+  } finally {
+    proxy.stop();
+  }
 });
 
 test('keys are created, listed and revoked', async () => {

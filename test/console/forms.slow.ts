@@ -93,6 +93,34 @@ describeInBrowser("the console's forms", () => {
     await bus.admin.get(client.path).expect(404);
   });
 
+  test('keeps a change that somebody makes inside the same setting, between its read and its write', async () => {
+    const queue = await subscribeAndVisit({ webhook: { url: hook() }, groups: { by: 'sender' } });
+    const sender = await bus.createClient({ canSend: ['*'], rateLimit: { limit: 5 } });
+    await queue.via(sender.http).fill(1, { delayMs: 3_600_000 });
+    const beforeNextWrite = (interfere) => {
+      let interfered;
+      return page.route('**/v1/**', async (route) => {
+        if (route.request().method() !== 'GET') await (interfered ??= Promise.resolve(interfere()));
+        await route.fallback();
+      });
+    };
+
+    await beforeNextWrite(() => queue.patch({ webhook: { url: hook('moved') } }));
+    await edit({ 'Timeout, ms': '700' });
+    expect((await queue.status()).webhook).toMatchObject({ url: hook('moved'), timeoutMs: 700 });
+
+    await beforeNextWrite(() => bus.admin.patch(sender.path).send({ rateLimit: { limit: 6 } }));
+    await press('Limit the sender');
+    await save({ 'Longest wait, ms': '9' });
+    expect((await bus.admin.get(sender.path)).body.rateLimit).toMatchObject({ limit: 6, maxWaitMs: 9 });
+
+    const groups = `${queue.path}/groups`;
+    await beforeNextWrite(() => bus.admin.put(`${groups}?name=${sender.name}`).send({ maxConcurrency: 2 }));
+    await button('Pause group').first().click();
+    await expectText('Paused the group');
+    expect((await bus.admin.get(groups)).body.groups[0].limits).toEqual({ maxConcurrency: 2, paused: true });
+  });
+
   test('marks and focuses the field at fault, names it by its label, and saves nothing', async () => {
     const queue = await subscribeAndVisit();
     const before = await queue.status();

@@ -75,6 +75,25 @@ describeInBrowser('the console in an incident', () => {
     );
   });
 
+  test('says that a webhook hangs', async () => {
+    endpoint.respond = () => new Promise(() => {});
+    const queue = await bus.subscribe({ webhook: { url: endpoint.url, timeoutMs: 100 } });
+    await queue.publish();
+    await visitQueue(queue);
+    await expectText(/Last error: .*100 ms/, region('Diagnosis'));
+  });
+
+  test('pauses a group whose messages keep failing', async () => {
+    const queue = await bus.subscribe({ groups: { by: 'tag.tenant' }, retryDelayMs: 600_000 });
+    await queue.fill(1, { tags: { tenant: 'acme' } });
+    await queue.nack(await queue.pull());
+    await visitQueue(queue);
+    const row = page.getByRole('row', { name: 'acme' });
+    await expectText('A retry', row);
+    await press('Pause group', row);
+    await expectText('Paused', row);
+  });
+
   test('finds a subscription by its words, keeps the search, and shows long names whole', async () => {
     const type = 'com.example.orders.v1.OrderCreated';
     for (const client of ['warehouse-north', 'warehouse-south', 'billing'])

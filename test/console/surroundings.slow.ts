@@ -126,7 +126,7 @@ describeInBrowser('the console', () => {
     await expectText(`${sender.name} bus unavailable 30`, region('Refused senders'));
   });
 
-  test('/docs publishes a typed message and pulls it as offered, on a phone', async () => {
+  test('/docs publishes a typed message, and pulls, extends and nacks it as offered, on a phone', async () => {
     const queue = await bus.subscribe({}, { client: 'billing', type: 'OrderCreated' });
     await page.setViewportSize({ width: 360, height: 700 });
     await page.goto(`${bus.url}/docs`);
@@ -134,18 +134,27 @@ describeInBrowser('the console', () => {
     await page.locator('.auth-container input').first().fill(ADMIN_KEY);
     await page.getByRole('button', { name: 'Apply credentials' }).first().click();
     await page.locator('.close-modal').click();
-    const tryOut = async (id, body) => {
+    const tryOut = async (id, edit) => {
       const operation = page.locator(`#operations-${id}`);
       await operation.locator('.opblock-summary-control').click();
       await press('Try it out', operation);
-      if (body) await operation.locator('textarea.body-param__text').fill(body);
+      const body = operation.locator('textarea.body-param__text');
+      if (edit) await body.fill(edit(await body.inputValue()));
       await press('Execute', operation);
       return operation.locator('.live-responses-table');
     };
 
-    await expectText('202', await tryOut('Publishing-publish', '{"typed":true}'));
-    await expectText('typed', await tryOut('Receiving-pull'));
+    await expectText('202', await tryOut('Publishing-publish', () => '{"typed":true}'));
+    const pulled = await tryOut('Receiving-pull');
+    await expectText('typed', pulled);
+    const [, receipt] = /"receipt": "(.*?)"/.exec(await pulled.textContent());
+    const withReceipt = (offered) => JSON.stringify({ ...JSON.parse(offered), receipts: [receipt] });
+    await expectText('"settled": 1', await tryOut('Receiving-extend', withReceipt));
     expect(await queue.status()).toMatchObject({ inFlight: 1, failed: 0 });
+    const nacked = await tryOut('Receiving-nack', withReceipt);
+    await expectText('"settled": 1', nacked);
+    await expectText('"code": "not_found"', page.locator('#operations-Receiving-nack'));
+    expect(await queue.pull({ waitMs: 10_000 })).toMatchObject([{ attempt: 2 }]);
     expect(await page.evaluate('document.documentElement.scrollWidth')).toBeLessThanOrEqual(360);
     const sizes = await page
       .locator('.opblock-summary-path, .opblock pre')

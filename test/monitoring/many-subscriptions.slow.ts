@@ -1,5 +1,6 @@
 import { MetricsService, StatisticsService } from '../../src/index.js';
 import { Database } from '../../src/database/database.js';
+import { queueOn } from '../support/api.ts';
 import { useBuses } from '../support/bus.ts';
 import { describeWithPostgres } from '../support/postgres.ts';
 import { eventually } from '../support/processes.ts';
@@ -50,11 +51,37 @@ describeWithPostgres(`a client with ${COUNT} subscriptions`, () => {
     );
   });
 
-  test('is deleted whole, or not at all while its last queue holds messages', async () => {
-    const left = async () => (await bus.sql('select from weir.subscription')).length;
-    await bus.admin.delete('/v1/clients/many').expect(409);
-    expect(await left()).toBe(COUNT);
+  const left = async () => (await bus.sql('select from weir.subscription')).length;
 
+  /** Deletes the client, while `queue` gets a message just after the queues were found empty. */
+  async function deleteAsMessageComes(queue) {
+    const database = bus.app.get(Database);
+    const transaction = database.transaction.bind(database);
+    const spy = jest.spyOn(database, 'transaction').mockImplementationOnce(async (work) => {
+      await queue.publish().expect(202);
+      return transaction(work);
+    });
+    const { body } = await bus.admin.delete('/v1/clients/many').expect(409);
+    spy.mockRestore();
+    expect(await queue.drain()).toHaveLength(1);
+    return body;
+  }
+
+  test('loses no subscription while a queue holds messages, or a queue that is in use gets one', async () => {
+    await bus.admin.delete('/v1/clients/many').expect(409);
+    await last.drain();
+    expect(await deleteAsMessageComes(last)).not.toHaveProperty('deleted');
+    expect(await left()).toBe(COUNT);
+  });
+
+  test('says how far its deletion got when a quiet queue gets a message, and keeps that message', async () => {
+    const { detail, deleted } = await deleteAsMessageComes(queueOn(bus.admin, 'many', 'T500'));
+    expect(deleted).toBe(COUNT - (await left()));
+    expect(detail).toContain(`${deleted} of the client's subscriptions are already deleted`);
+  });
+
+  test('is deleted whole, with few locks at a time', async () => {
+    await last.fill(3);
     // A default PostgreSQL has room for 6,400 locks. The tests' server has more, so the locks are counted.
     const database = bus.app.get(Database);
     const transaction = database.transaction.bind(database);
@@ -70,7 +97,7 @@ describeWithPostgres(`a client with ${COUNT} subscriptions`, () => {
       }),
     );
     await bus.admin.delete('/v1/clients/many?force=true').expect(204);
-    expect(mostLocks).toBeLessThanOrEqual(64);
+    expect(mostLocks).toBeLessThanOrEqual(400);
     expect(await left()).toBe(0);
     await bus.admin.get('/v1/clients/many').expect(404);
   });

@@ -1,12 +1,14 @@
 import type { ClientSettings, ClientView } from '../../protocol/settings.js';
+import { ifStill, readThenWrite } from '../../sdk/read-then-write.js';
 import { ifFound } from '../api.js';
 import { named } from '../format.js';
 import { editsIn } from '../forms/edits.js';
-import { type Entries, FieldError } from '../forms/entries.js';
+import type { Entries } from '../forms/entries.js';
 import { Fields, LinesField, NumberField, TextField } from '../forms/fields.js';
 import { useSession } from '../session.js';
 import { ActionButton } from '../ui/controls.js';
 import { CloseButton, Dialog, FormDialog } from '../ui/dialog.js';
+import { ifTaken } from './if-taken.js';
 import { RateLimitFields, rateLimitIn } from './rate-limit-fields.js';
 
 function SenderLimitFields({ client }: { client?: ClientView }) {
@@ -46,10 +48,9 @@ export function NewClientDialog() {
   const { api } = useSession();
   const create = async (form: Entries): Promise<string> => {
     const [name, settings] = [form.name('client'), settingsIn(form)];
-    // A PUT would reset the settings of a client that exists.
-    if (await ifFound(api.getClient(name)))
-      throw new FieldError('client', 'is taken: that client already exists');
-    await api.putClient(name, settings);
+    await api
+      .putClient(name, { ...settings, ifAbsent: true })
+      .catch(ifTaken('is taken: that client already exists'));
     return `Created ${named(name)}`;
   };
   return (
@@ -64,7 +65,10 @@ export function NewClientDialog() {
 function useSaving({ name }: ClientView, news: string) {
   const { api } = useSession();
   const onSubmit = async (form: Entries): Promise<string> => {
-    await api.patchClient(name, editsIn(form, settingsIn, await api.getClient(name)));
+    await readThenWrite(
+      () => api.getClient(name),
+      (latest) => api.patchClient(name, ifStill(latest, editsIn(form, settingsIn, latest))),
+    );
     return `${news} ${named(name)}`;
   };
   return { subject: named(name), action: 'Save', onSubmit };

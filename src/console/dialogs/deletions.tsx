@@ -1,4 +1,5 @@
 import type { SubscriptionView } from '../../protocol/settings.js';
+import type { WeirError } from '../../sdk/errors.js';
 import { hasCode } from '../api.js';
 import { named, plural, queueName } from '../format.js';
 import { type Entries, FieldError } from '../forms/entries.js';
@@ -47,9 +48,10 @@ function Losses({ reading }: { reading: Reading<SubscriptionView[]> }) {
 
 /** The bus's own refusal speaks of an option, and counts only the first queue that holds messages. */
 function explainRefusal(error: unknown): never {
-  throw hasCode(error, 'conflict')
-    ? new FieldError('force', 'must be ticked, since it still holds messages')
-    : error;
+  if (!hasCode(error, 'conflict')) throw error;
+  const deleted = (error as WeirError).problem?.deleted;
+  const progress = deleted ? `. ${plural(deleted, 'empty subscription')} had gone by then` : '';
+  throw new FieldError('force', `must be ticked, since it still holds messages${progress}`);
 }
 
 export function DeleteSubscriptionDialog({ queue }: QueueProps) {

@@ -1,4 +1,5 @@
 import type { GroupLimits, GroupView, SubscriptionView } from '../../protocol/settings.js';
+import { readThenWrite } from '../../sdk/read-then-write.js';
 import type { Api } from '../api.js';
 import { count, groupName, queueName, rateLimit } from '../format.js';
 import { editsIn } from '../forms/edits.js';
@@ -17,12 +18,11 @@ async function changeLimits(
   { queue, group }: Props,
   changeOf: (latest: GroupLimits) => GroupLimits,
 ): Promise<void> {
-  const latest = (await api.findGroup(queue, group.name))?.limits ?? {};
-  const limits = { ...latest, ...changeOf(latest) };
-  await api.putGroup(queue, group.name, limits);
-  // A group with limits of its own stays listed, even if they limit nothing.
-  if (Object.values(limits).every((limit) => limit === undefined || limit === false))
-    await api.deleteGroup(queue, group.name);
+  await readThenWrite(
+    async () => (await api.findGroup(queue, group.name))?.limits ?? null,
+    (limits) =>
+      api.putGroup(queue, group.name, { ...limits, ...changeOf(limits ?? {}), ifUnchanged: { limits } }),
+  );
 }
 
 function limitsIn(form: Entries): GroupLimits {
@@ -83,10 +83,10 @@ function GroupLimitsDialog({ queue, group }: Props) {
 /** Resuming also lifts a hold that a receiver asked for. */
 export function GroupButtons({ queue, group }: Props) {
   const { api } = useSession();
-  const isStopped = group.limits?.paused === true || group.blockedBy === 'backoff';
+  const isPaused = group.limits?.paused === true;
   const toggle = async (): Promise<string> => {
-    await changeLimits(api, { queue, group }, () => ({ paused: !isStopped }));
-    return `${isStopped ? 'Resumed' : 'Paused'} the group ${groupName(group.name)}`;
+    await changeLimits(api, { queue, group }, () => ({ paused: !isPaused }));
+    return `${isPaused ? 'Resumed' : 'Paused'} the group ${groupName(group.name)}`;
   };
   return (
     <>
@@ -94,7 +94,7 @@ export function GroupButtons({ queue, group }: Props) {
         Limit group
       </Opens>
       <ActionButton class="small" perform={toggle}>
-        {isStopped ? 'Resume group' : 'Pause group'}
+        {isPaused ? 'Resume group' : 'Pause group'}
       </ActionButton>
     </>
   );

@@ -1,12 +1,13 @@
 import { DEFAULT_SETTINGS, type SubscriptionView } from '../../protocol/settings.js';
-import { ifFound } from '../api.js';
+import { ifStill, readThenWrite } from '../../sdk/read-then-write.js';
 import { count, plural, queueName } from '../format.js';
 import { editsIn } from '../forms/edits.js';
-import { type Entries, FieldError } from '../forms/entries.js';
+import type { Entries } from '../forms/entries.js';
 import { Fields, NumberField, TextField } from '../forms/fields.js';
 import { linkTo } from '../route.js';
 import { type Session, useSession } from '../session.js';
 import { FormDialog } from '../ui/dialog.js';
+import { ifTaken } from './if-taken.js';
 import { RateLimitFields } from './rate-limit-fields.js';
 import { SecretDialog } from './secret.js';
 import { boundIn, type Change, ConcurrencyField, SettingsFields, settingsIn } from './subscription-fields.js';
@@ -23,11 +24,9 @@ export function NewSubscriptionDialog() {
   const session = useSession();
   const create = async (form: Entries): Promise<string> => {
     const ref = { client: form.name('client'), messageType: form.name('type') };
-    const settings = settingsIn(form);
-    // A PUT would reset the settings of a subscription that exists.
-    if (await ifFound(session.api.getSubscription(ref)))
-      throw new FieldError('client', 'has this type: the subscription already exists');
-    const saved = await session.api.putSubscription(ref, settings);
+    const saved = await session.api
+      .putSubscription(ref, { ...settingsIn(form), ifAbsent: true })
+      .catch(ifTaken('has this type: the subscription already exists'));
     if (saved.webhook) showSecret(session, saved, saved.webhook.secret);
     else location.hash = linkTo(saved);
     return `Created ${queueName(saved)}`;
@@ -54,8 +53,12 @@ function useSaving(queue: SubscriptionView, changeIn?: (form: Entries) => Change
   const session = useSession();
   const { api } = session;
   const onSubmit = async (form: Entries): Promise<string> => {
-    const change = changeIn?.(form) ?? editsIn(form, settingsIn, await api.getSubscription(queue));
-    showSecret(session, queue, (await api.patchSubscription(queue, change)).webhook?.secret);
+    const { webhook } = await readThenWrite(
+      () => api.getSubscription(queue),
+      (latest) =>
+        api.patchSubscription(queue, changeIn?.(form) ?? ifStill(latest, editsIn(form, settingsIn, latest))),
+    );
+    showSecret(session, queue, webhook?.secret);
     return `Saved ${queueName(queue)}`;
   };
   return { subject: queueName(queue), action: 'Save', onSubmit };

@@ -13,7 +13,7 @@ const BLOCKERS: Record<BlockedBy, string> = {
   paused: 'Paused',
   rate: 'Its rate limit',
   concurrency: 'Its concurrency',
-  backoff: 'A receiver asked to wait',
+  backoff: 'A retry or a hold',
   order: 'Earlier messages',
   groups: 'Its limits',
 };

@@ -5,7 +5,7 @@ import { count, rateLimit } from '../format.js';
 import { FigureCell, Meter } from '../ui/figures.js';
 import { Empty, Table, TypeName } from '../ui/layout.js';
 
-const REASONS: Record<ProblemCode, string> = {
+const REASONS: Partial<Record<ProblemCode, string>> = {
   queue_overflow: 'queue full',
   rate_limit_exceeded: 'rate limit',
   no_subscribers: 'no subscribers',
@@ -16,8 +16,6 @@ const REASONS: Record<ProblemCode, string> = {
   too_large: 'too large',
   unsupported_media_type: 'wrong media type',
   idempotency_conflict: 'idempotency conflict',
-  conflict: 'conflict',
-  not_found: 'not found',
   unavailable: 'bus unavailable',
   internal_error: 'internal error',
 };

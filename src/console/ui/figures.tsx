@@ -1,7 +1,7 @@
 import type { Condition, QueueSummary, Rates } from '../../protocol/statistics.js';
 import { compact, count, rate } from '../format.js';
 
-export const CONDITION_NAMES: Record<Condition, string> = {
+const CONDITION_NAMES: Record<Condition, string> = {
   full: 'Full',
   filling: 'Nearly full',
   stalled: 'Stalled',

@@ -1,6 +1,7 @@
 import { invalid } from '../../common/weir.exception.js';
-import { Field } from '../../input/declaration.js';
+import { Field, fieldsOf } from '../../input/declaration.js';
 import { checkName } from '../../input/fields.js';
+import { asRead, ifAbsent } from '../../input/preconditions.js';
 import {
   choice,
   list,
@@ -27,6 +28,15 @@ export class ClientSettings {
 
   @Field(senderRate, 'Counts messages, not requests.')
   rateLimit!: SenderRateLimitSetting | null;
+}
+
+export class ClientPut extends ClientSettings {
+  @Field(ifAbsent) ifAbsent?: boolean;
+}
+
+export class ClientPatch extends ClientSettings {
+  @Field(asRead<Partial<ClientSettings>>(Object.keys(fieldsOf(ClientSettings))))
+  ifUnchanged?: Partial<ClientSettings>;
 }
 
 export class ClientView extends ClientSettings {

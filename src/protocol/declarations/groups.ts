@@ -1,4 +1,5 @@
-import { check, Field, input } from '../../input/declaration.js';
+import { Field, input } from '../../input/declaration.js';
+import { asRead } from '../../input/preconditions.js';
 import { choice, count, flag, nullable, optional, refined, text, whole } from '../../input/kinds.js';
 import { deliveryRate, type RateLimitSetting } from './rate-limits.js';
 import { checkValue, selector, type Selector } from './selectors.js';
@@ -29,6 +30,11 @@ export class GroupLimits extends LimitsOfEachGroup {
   paused?: boolean;
 }
 
+export class GroupChange extends GroupLimits {
+  @Field(asRead<{ limits?: GroupLimits | null }>(['limits']))
+  ifUnchanged?: { limits?: GroupLimits | null };
+}
+
 export class GroupOptions {
   @Field(refined(text, checkValue), {
     description: "The group's name, which may be empty.",
@@ -43,8 +49,4 @@ export class GroupView {
   @Field(count) inFlight!: number;
   @Field(blockedBy, "What holds this group's delivery back.") blockedBy!: BlockedBy | null;
   @Field(nullable(input(GroupLimits)), 'Its own limits, if it has any.') limits!: GroupLimits | null;
-}
-
-export function checkGroupLimits(value: unknown): GroupLimits {
-  return check(GroupLimits, value);
 }

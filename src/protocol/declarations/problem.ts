@@ -13,4 +13,6 @@ export class Problem {
   @Field(optional(text), 'The receiver whose queue is full or too small.') client?: string;
   @Field(optional(text), 'The group that is full or too small, if the bound is its own.') group?: string;
   @Field(optional(whole(1))) maxQueueLength?: number;
+  @Field(optional(count), "How many of a client's subscriptions had gone when its deletion stopped.")
+  deleted?: number;
 }

@@ -1,4 +1,5 @@
-import { Field, input } from '../../input/declaration.js';
+import { Field, fieldsOf, input } from '../../input/declaration.js';
+import { asRead, ifAbsent } from '../../input/preconditions.js';
 import { choice, count, flag, name, nullable, optional, text, whole } from '../../input/kinds.js';
 import { LIMITS } from '../limits.js';
 import { PageOptions } from './backlog.js';
@@ -58,6 +59,15 @@ export class SubscriptionSettings {
 
   @Field(whole(0, LIMITS.delayMs), 'How long acknowledged messages are kept for lookup and replay.')
   retainMs!: number;
+}
+
+export class SubscriptionPut extends SubscriptionSettings {
+  @Field(ifAbsent) ifAbsent?: boolean;
+}
+
+export class SubscriptionPatch extends SubscriptionSettings {
+  @Field(asRead<Partial<SubscriptionSettings>>(Object.keys(fieldsOf(SubscriptionSettings))))
+  ifUnchanged?: Partial<SubscriptionSettings>;
 }
 
 export class SubscriptionView extends SubscriptionSettings {

@@ -72,18 +72,20 @@ declare
   sub constant weir.subscription := weir.open_both_sides(p_client, p_type);
   state constant weir.delivery_state := weir.set_clock(weir.read_delivery(sub.id));
   g weir.group_state := weir.read_group(sub.id, weir.key_of(p_name));
+  -- Limits that limit nothing are not kept, or a group that was once paused would be listed for ever.
+  own constant jsonb := case when p_limits not in ('{}', '{"paused": false}') then p_limits end;
   arrivals record;
 begin
   if sub.groups is null then return case when sub.id is not null then false end; end if;
-  update weir.group_intake set limits = p_limits
+  update weir.group_intake set limits = own
   where ctid = (select row_id from (${currentGroup('intake', 'sub.id', 'g.key')}) i) returning entered, heads into arrivals;
   if found then
     g.entered := arrivals.entered;
     g.heads := arrivals.heads;
   else
-    insert into weir.group_intake (subscription, key, name, limits) values (sub.id, g.key, p_name, p_limits);
+    insert into weir.group_intake (subscription, key, name, limits) values (sub.id, g.key, p_name, own);
   end if;
-  g.limits := p_limits;
+  g.limits := own;
   if p_limits->'paused' = 'false' then g.held_until := null; end if;
   perform weir.write_delivery(weir.save_group(sub, state, g, false));
   return true;

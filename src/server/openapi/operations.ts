@@ -2,18 +2,23 @@ import { fieldsOf, input, output } from '../../input/declaration.js';
 import { choice, count, type Kind, noted, optional, text, uuid } from '../../input/kinds.js';
 import { PurgeRequest, ReplayResult } from '../../protocol/declarations/backlog.js';
 import {
-  ClientSettings,
+  ClientPatch,
+  ClientPut,
   ClientView,
   Identity,
   KeyOptions,
   KeyView,
   NewKey,
 } from '../../protocol/declarations/clients.js';
-import { GroupLimits, GroupOptions, GroupView } from '../../protocol/declarations/groups.js';
+import { GroupChange, GroupOptions, GroupView } from '../../protocol/declarations/groups.js';
 import { BatchResult, PublishOptions, PublishResult } from '../../protocol/declarations/publishing.js';
 import { PullOptions, SettleResult } from '../../protocol/declarations/receiving.js';
 import * as statistics from '../../protocol/declarations/statistics.js';
-import { SubscriptionSettings, SubscriptionView } from '../../protocol/declarations/subscriptions.js';
+import {
+  SubscriptionPatch,
+  SubscriptionPut,
+  SubscriptionView,
+} from '../../protocol/declarations/subscriptions.js';
 import { RotateOptions, RotateResult } from '../../protocol/declarations/webhooks.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { ProblemCode } from '../../protocol/problems.js';
@@ -60,11 +65,10 @@ const settlement = {
 const health = answer('Health', { status: choice(['ok']) });
 const group = output(GroupView, 'Group');
 const client = output(ClientView, 'Client');
-const clientSettings = input(ClientSettings, { partial: true });
 const subscription = output(SubscriptionView, 'Subscription');
 // Generated clients would send a schema's `default`, and a PATCH would then reset what it should keep.
 const subscriptionSettings = noted(
-  input(SubscriptionSettings, { partial: true }),
+  input(SubscriptionPut, { name: 'SubscriptionSettings', partial: true }),
   `The defaults: \`${JSON.stringify(DEFAULT_SETTINGS, null, 1)}\``,
 );
 
@@ -167,10 +171,10 @@ export const OPERATIONS: Record<string, Record<string, Operation>> = {
     putGroup: {
       summary: "Replace one group's own limits",
       parameters: fieldsOf(GroupOptions),
-      body: input(GroupLimits),
+      body: input(GroupChange),
       example: { maxConcurrency: 5 },
       answer: group,
-      problems: ['not_found', 'conflict'],
+      problems: ['not_found', 'conflict', 'precondition_failed'],
     },
     deleteGroup: {
       summary: "Remove one group's own limits",
@@ -191,13 +195,14 @@ export const OPERATIONS: Record<string, Record<string, Operation>> = {
       body: subscriptionSettings,
       example: { restrictQueueLength: true, maxQueueLength: 1000 },
       answer: subscription,
+      problems: ['conflict', 'precondition_failed'],
     },
     patchSubscription: {
       summary: "Change some of a subscription's settings",
-      body: subscriptionSettings,
+      body: input(SubscriptionPatch, { partial: true }),
       example: { restrictQueueLength: true, maxQueueLength: 1000 },
       answer: subscription,
-      ...onExisting,
+      problems: ['not_found', 'conflict', 'precondition_failed'],
     },
     getSubscription: {
       summary: "Read a subscription's settings and state",
@@ -219,16 +224,17 @@ export const OPERATIONS: Record<string, Record<string, Operation>> = {
     listClients: { summary: 'List clients', answer: page('ClientPage', 'clients', client) },
     putClient: {
       summary: 'Create or replace a client',
-      body: clientSettings,
+      body: input(ClientPut, { name: 'ClientSettings', partial: true }),
       example: { canSend: ['OrderCreated'] },
       answer: client,
+      problems: ['precondition_failed'],
     },
     patchClient: {
       summary: "Change some of a client's settings",
-      body: clientSettings,
+      body: input(ClientPatch, { partial: true }),
       example: { canSend: ['OrderCreated'] },
       answer: client,
-      ...onExisting,
+      problems: ['not_found', 'precondition_failed'],
     },
     getClient: { summary: 'Read a client', answer: client, ...onExisting },
     deleteClient: { summary: 'Delete a client, its keys and its subscriptions', ...deletion },

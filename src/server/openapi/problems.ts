@@ -18,6 +18,10 @@ const PROBLEMS: Record<ProblemCode, [meaning: string, detail: string, extras?: P
     'what is stored does not allow it',
     'The subscription "billing/OrderCreated" still holds messages (3). Drain it, or delete it with force',
   ],
+  precondition_failed: [
+    '`ifAbsent` or `ifUnchanged` does not hold',
+    'Somebody has changed rateLimit since it was read',
+  ],
   too_large: ['the request is past a size limit', 'The request body is larger than 1048576 bytes'],
   unsupported_media_type: [
     'the route does not take this Content-Type or Content-Encoding',

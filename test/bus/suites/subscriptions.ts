@@ -72,6 +72,50 @@ export const subscriptionsSuite = (bus) =>
       });
     });
 
+    test('of writes that rest on one read, ifUnchanged lets exactly one through', async () => {
+      const webhook = { url: `${bus.url}/hook`, headers: { 'X-Team': 'a' } };
+      const queue = await bus.subscribe({ rateLimit: { limit: 1 }, groups: { by: 'sender' }, webhook });
+      const client = await bus.createClient({ rateLimit: { limit: 1 } });
+      const { rateLimit, groups, webhook: shown, maxConcurrency } = await queue.status();
+      const groupPath = `${queue.path}/groups?name=a`;
+      for (const [method, path, ifUnchanged, readBack] of [
+        ['patch', queue.path, { rateLimit, groups, webhook: shown, maxConcurrency }, (body) => body],
+        ['patch', client.path, { rateLimit, canSend: [] }, (body) => body],
+        ['put', groupPath, { limits: null }, (body) => body.groups[0].limits],
+      ]) {
+        const write = (change) => bus.admin[method](path).send(change);
+        const answers = await Promise.all(
+          [2, 3, 4].map((limit) => write({ rateLimit: { limit }, ifUnchanged })),
+        );
+        const statuses = answers.map(({ status }) => status);
+        expect(statuses.toSorted((a, b) => a - b)).toEqual([200, 412, 412]);
+        const stored = readBack((await bus.admin.get(path.split('?')[0])).body);
+        expect(stored.rateLimit).toEqual({ limit: 2 + statuses.indexOf(200) });
+        const { body } = await write({ ifUnchanged: { rateLimt: null } }).expect(400);
+        expect(body.detail).toContain('ifUnchanged.rateLimt');
+      }
+      await bus.admin.put(queue.path).send({ ifUnchanged: {} }).expect(400);
+    });
+
+    test('of writes that make the same thing, ifAbsent lets exactly one through', async () => {
+      const [client, other] = [uniqueName('client'), uniqueName('client')];
+      for (const path of [`/v1/clients/${client}`, `/v1/subscriptions/${other}/Type`]) {
+        const answers = await Promise.all(
+          [2, 3, 4].map((limit) => bus.admin.put(path).send({ rateLimit: { limit }, ifAbsent: true })),
+        );
+        const statuses = answers.map(({ status }) => status);
+        expect(statuses.toSorted((a, b) => a - b)).toEqual([200, 412, 412]);
+        expect((await bus.admin.get(path)).body.rateLimit).toEqual({ limit: 2 + statuses.indexOf(200) });
+      }
+    });
+
+    test('a group that is resumed, and has no other limits, is no longer listed', async () => {
+      const { path } = await bus.subscribe({ groups: { by: 'sender' } });
+      for (const paused of [true, false])
+        await bus.admin.put(`${path}/groups?name=a`).send({ paused }).expect(200);
+      expect((await bus.admin.get(`${path}/groups`)).body.groups).toEqual([]);
+    });
+
     test('maxQueueLength alone is refused where it would have no effect', async () => {
       const queue = await bus.subscribe();
       expect(

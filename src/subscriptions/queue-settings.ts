@@ -1,5 +1,6 @@
 import type { EntityManager } from 'typeorm';
 import { WeirException } from '../common/weir.exception.js';
+import type { SubscriptionRef } from '../protocol/settings.js';
 import type { SelectorConflict } from '../queue/lifecycle.js';
 import type { Subscription } from './subscription.entity.js';
 
@@ -8,6 +9,18 @@ const CONFLICTS: Record<SelectorConflict, string> = {
   groups: 'groups.by cannot change while stored messages are in named groups',
   'groups-over-order': 'groups cannot be added or changed while stored messages have an orderKey',
 };
+
+/** Takes both of the queue's locks until the transaction ends. Resolves to its id, or null if there is none. */
+export async function lockSettings(
+  manager: EntityManager,
+  { client, messageType }: SubscriptionRef,
+): Promise<number | null> {
+  const [{ id }] = await manager.query<[{ id: number | null }]>('select weir.open_settings($1, $2) as id', [
+    client,
+    messageType,
+  ]);
+  return id;
+}
 
 /** Fits the queue to settings that have just been saved, under both locks. `resume` lifts a hold on the subscription. */
 export async function fitQueue(manager: EntityManager, before: Subscription, resume: boolean): Promise<void> {

@@ -26,7 +26,7 @@ describeWithServerPair('a PostgreSQL on the stepped clock', () => {
     clock.step(-3600);
     await server.crash();
     await server.start();
-    const [{ at }] = await query(server.url, `select date_part('epoch', clock_timestamp()) as at`);
-    expect(Math.round((at - Date.now() / 1000) / 60)).toBe(-60);
+    const [{ seconds }] = await query(server.url, `select date_part('epoch', clock_timestamp()) as seconds`);
+    expect(Math.round((seconds - Date.now() / 1000) / 60)).toBe(-60);
   });
 });

@@ -81,7 +81,7 @@ describeWithPostgres(`a client with ${COUNT} subscriptions`, () => {
   });
 
   test('is deleted whole, with few locks at a time', async () => {
-    await last.fill(3);
+    await queueOn(bus.admin, 'many', 'T500').fill(3);
     // A default PostgreSQL has room for 6,400 locks. The tests' server has more, so the locks are counted.
     const database = bus.app.get(Database);
     const transaction = database.transaction.bind(database);

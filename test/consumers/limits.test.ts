@@ -1,4 +1,5 @@
 import { Redis } from 'ioredis';
+import { MessageAdmission } from '../../src/consumers/nest/message-admission.ts';
 import { ConcurrencyLimit, RateLimit, RateLimitModule } from '../../src/nest.ts';
 import {
   ConcurrencyLimiter,
@@ -94,6 +95,16 @@ describe('a limit with a key', () => {
     await closed;
     expect(source.released).toHaveLength(499);
     expect(errors).toEqual([]);
+  });
+
+  test('a wait that is longer than a timer can hold does not become a busy loop', async () => {
+    const source = sourceOf({ a: 2 });
+    const tries = jest.spyOn(MessageAdmission.prototype, 'admit');
+    await limited(source, () => {}, [RateLimit({ limit: 1, intervalMs: 30 * 24 * HOUR, key })]);
+    await eventually(() => source.acked.length);
+    await sleep(100);
+    expect(tries).toHaveBeenCalledTimes(2);
+    tries.mockRestore();
   });
 
   test('no more than 2,000 messages wait', async () => {

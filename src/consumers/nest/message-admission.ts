@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { backoffMs } from '../../common/backoff.js';
+import { LONGEST_TIMER_MS } from '../../common/time-limit.js';
 import { type Admission, admit, type Demand, isRateDemand } from '../../rate-limiting/core/admission.js';
 import { ConcurrencyLimitExceededError, StoreUnavailableError } from '../../rate-limiting/core/errors.js';
 import type { KeyRefusal, MessageLimits, Report } from '../loop/settings.js';
@@ -45,7 +46,8 @@ export class MessageAdmission implements MessageLimits {
       if (admission?.allowed) return undefined;
 
       await this.release(false);
-      const pause = (signal: AbortSignal) => sleep(admission?.retryAfterMs, undefined, { signal });
+      const pauseMs = Math.min(admission?.retryAfterMs ?? 0, LONGEST_TIMER_MS);
+      const pause = (signal: AbortSignal) => sleep(pauseMs, undefined, { signal });
       const key = this.rateKeys.find((_key, index) => admission?.standings[index]?.allowed === false);
       if (key !== undefined) return { key, turn: pause };
       if (!waits) return 'common limit';

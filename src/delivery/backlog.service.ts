@@ -16,8 +16,8 @@ import type {
 } from '../protocol/messages.js';
 import { admitCommitted } from '../queue/inflow/admit.js';
 import type { FoundRow } from '../queue/lookup.js';
-import { escaped } from '../queue/selectors.js';
 import { messageReader, SELECTORS, type Selectors, type StoredMessage } from '../queue/stored-message.js';
+import { searchArguments } from '../queue/text-search.js';
 import type { SubscriptionRef } from '../protocol/settings.js';
 import { checkRef, noSuchSubscription, pathOf } from '../subscriptions/subscription-ref.js';
 import { AnswerBudget } from './answer-budget.js';
@@ -90,11 +90,10 @@ export class BacklogService {
     const ref = checkRef(given);
     const { search } = check(SearchOptions, options);
     const paging = new Paging(options, /^\d{15,16}$/);
-    const rows = await this.find(ref, LIMITS.batchBytes, `${routine}(sub, $3, $4, $5, $6)`, [
+    const rows = await this.find(ref, LIMITS.batchBytes, `${routine}(sub, $3, $4, $5, $6, $7)`, [
       paging.after ?? 0,
       paging.limit,
-      search ? Buffer.from(search) : null,
-      search ? escaped(search) : null,
+      ...searchArguments(search),
     ]);
     const last = rows.at(-1) as Found;
     const read = messageReader(ref.messageType, last.selectors);

@@ -5,6 +5,7 @@ import { LANE_SPAN, LANES } from './lanes.js';
 import { withId } from './outflow/clear.js';
 import { queueNow } from './queue-state.js';
 import { GROUPED, MARKS, type MessageRow, ORDERED } from './stored-message.js';
+import { SEARCH_PARAMETERS } from './text-search.js';
 
 /** How far one call of a search looks. */
 const SEARCH_ROWS = 20_000;
@@ -47,10 +48,12 @@ const DECLARATIONS = `
 
 /** `front` is where a lane's first row may be. */
 const peek = (name: string, table: 'message' | 'dead_letter', front: string): string => `
-create or replace function weir.${name}(sub weir.subscription, p_after bigint, p_limit integer, p_search bytea, p_escaped text)
+create or replace function weir.${name}(sub weir.subscription, p_after bigint, p_limit integer, ${SEARCH_PARAMETERS})
 returns table (${FOUND_COLUMNS}) language plpgsql stable ${INDEX_PLANS_ONLY} as $$
 #variable_conflict use_column
 declare ${DECLARATIONS}
+  folded_text constant text := weir.fold_case(p_text, p_letters);
+  folded_escaped constant text := weir.fold_case(p_escaped, p_letters);
   shown integer := 0;
   shown_bytes bigint := 0;
   searched integer := 0;
@@ -64,7 +67,7 @@ begin
         and t.position > greatest(p_after, l * ${LANE_SPAN} + ${front}) and t.position < (l + 1) * ${LANE_SPAN}
       order by t.position
     loop
-      matches := p_search is null or weir.contains(m.body, m.envelope, p_search, p_escaped);
+      matches := p_text is null or weir.contains(m.body, m.envelope, folded_text, folded_escaped, p_letters);
       searched := searched + 1;
       searched_bytes := searched_bytes + octet_length(m.body);
       shown := shown + matches::integer;
@@ -87,15 +90,6 @@ const findIn = (table: keyof typeof DESCRIBED): string => `
 
 /** These take no lock. Each is stable, so it reads from one snapshot. */
 export const lookupRoutines = `
-create or replace function weir.contains(p_body bytea, p_envelope text, p_search bytea, p_escaped text) returns boolean
-language plpgsql immutable as $$
-begin
-  if position(p_search in p_body) > 0 then return true; end if;
-  if strpos(p_envelope, '"tags":') = 0 then return false; end if;
-  return exists (
-    select from jsonb_each_text(weir.parse_envelope(p_envelope)->'tags')
-    where strpos(key, p_escaped) > 0 or strpos(value, p_escaped) > 0);
-end $$;
 ${peek('peek_messages', 'message', 'queue.fronts[l]')}
 ${peek('peek_dead_letters', 'dead_letter', '0')}
 

@@ -25,6 +25,7 @@ import { retentionRoutines } from './retention.js';
 import { routeRoutines } from './routes.js';
 import { selectorRoutines } from './selectors.js';
 import { statusRoutine } from './status.js';
+import { textSearchRoutines } from './text-search.js';
 import { groupSettingsRoutines } from './turns/group-settings.js';
 import { groupStateRoutines } from './turns/group-state.js';
 import { scanRoutines } from './turns/scan.js';
@@ -39,6 +40,7 @@ export const queueRoutines = [
   routeRoutines,
   lifecycleRoutines,
   statusRoutine,
+  textSearchRoutines,
   lookupRoutines,
   retentionRoutines,
 

@@ -26,12 +26,11 @@ const discardFrom = ([table, column, type, least]: (typeof LEFTOVERS)[number], i
     if not found then job.step := job.step + 1; end if;
   end if;`;
 
-const anyStored = (condition: string): string =>
-  ['message', 'dead_letter']
-    .map((table) => `exists (select from weir.${table} where subscription = sub.id and ${condition})`)
-    .join(' or ');
+const ANY_ORDERED = ['message', 'dead_letter']
+  .map((table) => `exists (select from weir.${table} where subscription = sub.id and order_key >= '')`)
+  .join(' or ');
 
-export type SelectorConflict = 'orderBy' | 'groups' | 'groups-over-order';
+export type SelectorConflict = 'orderBy' | 'groups' | 'groups-over-order' | 'unswept';
 
 /** The caller holds both locks, through weir.open_settings. weir.discard needs none: nothing else can reach its rows. */
 export const lifecycleRoutines = `
@@ -44,18 +43,22 @@ begin
 end $$;
 
 -- Which change, if any, would give stored messages another order or group than they were accepted with.
-create or replace function weir.selector_conflict(old weir.subscription, sub weir.subscription) returns text
-language plpgsql stable as $$
+-- A change that would hold the locks for long is "unswept": it has to wait until the sweeper has done most of its work.
+create or replace function weir.selector_conflict(
+  old weir.subscription, sub weir.subscription, intake weir.intake_state, state weir.delivery_state
+) returns text language plpgsql stable as $$
 declare
   regrouped constant boolean := old.groups->'by' is distinct from sub.groups->'by';
   reordered constant boolean := old."orderBy" is distinct from sub."orderBy";
   any_ordered constant boolean := case when old."orderBy" is not null and (regrouped or reordered)
-    then ${anyStored("order_key >= ''")} end;
+    then ${ANY_ORDERED} end;
 begin
   return case
     when reordered and any_ordered then 'orderBy'
-    when regrouped and old.groups is not null and (${anyStored("group_key > ''")}) then 'groups'
+    when regrouped and old.groups is not null and intake.entered - state.removed > weir.length_of_unnamed_group(sub) then 'groups'
     when regrouped and sub.groups is not null and any_ordered then 'groups-over-order'
+    when regrouped and weir.has_many_idle_groups(state) then 'unswept'
+    when state.takes_turns and sub."orderBy" is null and sub.groups is null and weir.has_many_unscanned_delays(sub) then 'unswept'
   end;
 end $$;
 
@@ -66,10 +69,10 @@ language plpgsql ${INDEX_PLANS_ONLY} as $$
 declare
   sub constant weir.subscription := (select s from weir.subscription s where id = p_subscription);
   old constant weir.subscription := jsonb_populate_record(null::weir.subscription, p_before);
-  conflict constant text := weir.selector_conflict(old, sub);
   takes_turns constant boolean := sub."orderBy" is not null or sub.groups is not null;
   intake constant weir.intake_state := weir.read_intake(sub.id);
   state weir.delivery_state := weir.set_clock(weir.read_delivery(sub.id));
+  conflict constant text := weir.selector_conflict(old, sub, intake, state);
 begin
   if conflict is not null then return conflict; end if;
   if old.id is null or old.filter is distinct from sub.filter then

@@ -9,6 +9,7 @@ import { laneRoutines } from './lanes.js';
 import { lifecycleRoutines } from './lifecycle.js';
 import { lookupRoutines } from './lookup.js';
 import { ageingRoutines } from './outflow/ageing.js';
+import { catchUpRoutines } from './outflow/catch-up.js';
 import { changeRoutines } from './outflow/changes.js';
 import { claimRoutines } from './outflow/claim.js';
 import { clearRoutine } from './outflow/clear.js';
@@ -20,6 +21,7 @@ import { rateRoutines } from './outflow/rate.js';
 import { settleRoutines } from './outflow/settle.js';
 import { sweepRoutines } from './outflow/sweep.js';
 import { takeRoutines } from './outflow/take.js';
+import { trialRoutines } from './outflow/trials.js';
 import { queueStateRoutines } from './queue-state.js';
 import { retentionRoutines } from './retention.js';
 import { routeRoutines } from './routes.js';
@@ -28,6 +30,7 @@ import { statusRoutine } from './status.js';
 import { textSearchRoutines } from './text-search.js';
 import { groupSettingsRoutines } from './turns/group-settings.js';
 import { groupStateRoutines } from './turns/group-state.js';
+import { idleRowRoutines } from './turns/idle-rows.js';
 import { scanRoutines } from './turns/scan.js';
 import { sequenceRoutines } from './turns/sequences.js';
 import { takeTurnsRoutine } from './turns/take-turns.js';
@@ -55,8 +58,10 @@ export const queueRoutines = [
   changeRoutines,
   endLeaseRoutines,
   expiryRoutines,
+  trialRoutines,
   endpointRoutines,
   ageingRoutines,
+  catchUpRoutines,
   rateRoutines,
   takeRoutines,
   claimRoutines,
@@ -70,4 +75,5 @@ export const queueRoutines = [
   sequenceRoutines,
   scanRoutines,
   takeTurnsRoutine,
+  idleRowRoutines,
 ].join('\n');

@@ -22,7 +22,7 @@ import { DEFAULT_SETTINGS, type SubscriptionRef, type SubscriptionView } from '.
 import { admitCommitted } from '../queue/inflow/admit.js';
 import type { QueueStatus } from '../queue/status.js';
 import { deleteQueues, pagesOf, refuseIfAnyHolds, stoppedPartWay, typesOf } from './delete-queues.js';
-import { fitQueue, lockSettings } from './queue-settings.js';
+import { fitQueue, lockSettings, onceSwept } from './queue-settings.js';
 import { withNewSecret } from './stored-webhook.js';
 import { checkRef, noSuchSubscription, pathOf, WEBHOOKS_TOPIC } from './subscription-ref.js';
 import { applyChange, checkSettingsChange, type SettingsChange } from './subscription-settings.js';
@@ -137,7 +137,15 @@ export class SubscriptionsService {
     }
   }
 
-  private async save(given: SubscriptionRef, settings: unknown, mode: SaveMode): Promise<SubscriptionView> {
+  private save(given: SubscriptionRef, settings: unknown, mode: SaveMode): Promise<SubscriptionView> {
+    return onceSwept(() => this.trySave(given, settings, mode));
+  }
+
+  private async trySave(
+    given: SubscriptionRef,
+    settings: unknown,
+    mode: SaveMode,
+  ): Promise<SubscriptionView> {
     const ref = checkRef(given);
     const { ifAbsent, ifUnchanged, ...change } = checkSettingsChange(
       SAVE_MODES[mode],

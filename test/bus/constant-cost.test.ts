@@ -42,6 +42,10 @@ describeWithPostgres('the cost of a message', () => {
   const settling = (queue, action) => exchanging(queue, { orders: [{ lease, positions: '{(,)}', action }] });
   const about = ({ client }, call) => `select ${call} from weir.subscription sub where client = '${client}'`;
 
+  const dueRowsOf = async (queue) =>
+    (await bus.sql(about(queue, '(select count(*)::integer from weir.due where subscription = id)')))[0]
+      .count;
+
   async function pagesFor(statement) {
     const { rows } = await session.query(`explain (analyze, buffers, format json) ${statement}`);
     const { Plan } = rows[0]['QUERY PLAN'][0];
@@ -56,7 +60,7 @@ describeWithPostgres('the cost of a message', () => {
       status: await pagesFor(about(queue, 'weir.status(id)')),
       reclaim: await pagesFor(claiming(queue)),
       lookup: await pagesFor(about(queue, 'weir.find_message(sub, gen_random_uuid())')),
-      listing: await pagesFor(about(queue, 'weir.peek_messages(sub, 0, 1, null, null)')),
+      listing: await pagesFor(about(queue, 'weir.peek_messages(sub, 0, 1, null, null, null)')),
       ack: await pagesFor(settling(queue, 'ack')),
     };
   }
@@ -220,14 +224,48 @@ describeWithPostgres('the cost of a message', () => {
     });
   });
 
+  test('after a sweep, one claim finds a quiet key behind a flood in many keys', async () => {
+    const queue = await bus.subscribe(ORDERED);
+    for (let filled = 0; filled < 3 * SCAN_BUDGET; filled += 1000)
+      await session.query(publishing(queue, 1000, { tag: 'n % 100' }));
+    await session.query(publishing(queue, 1));
+    await fill(queue, {}, 0);
+    expect((await session.query(claiming(queue, 1000))).rows[0].outcome.taken).toBe(101);
+  });
+
+  describe('a change of groups leaves its work to the sweeper', () => {
+    const removeGroups = (queue) => `
+      with old as (${about(queue, 'id, to_jsonb(sub) as settings')}),
+        changed as (update weir.subscription s set groups = null from old where s.id = old.id returning old.*)
+      select weir.settings_changed(id, settings, false) from changed`;
+
+    test.each([
+      ['delayed messages', { tag: "''", delayMs: HOUR_MS }, () => {}, 12_000],
+      ['groups that have just emptied', { tag: 'gen_random_uuid()' }, drain, 0],
+    ])(
+      'with many %s',
+      async (_, options, prepare, left) => {
+        const queue = await bus.subscribe({ groups: { by: 'tag.key' } });
+        for (let n = 0; n < 12; n++) await session.query(publishing(queue, 1000, options));
+        await prepare(queue);
+        await session.query('begin');
+        const pages = await pagesFor(removeGroups(queue)).finally(() => session.query('rollback'));
+        expect(pages).toBeLessThan(12_000);
+
+        const sweeping = setInterval(() => bus.app.get(Sweeper).sweep(false), 50);
+        await queue.patch({ groups: null }).finally(() => clearInterval(sweeping));
+        expect(await queue.status()).toMatchObject({ groups: null, queueLength: left });
+        expect(await dueRowsOf(queue)).toBe(left);
+      },
+      TIMEOUT_MS,
+    );
+  });
+
   test('a sweep leaves the backlogs of many groups unscanned', async () => {
     const queue = await bus.subscribe({ groups: { by: 'tag.key' } });
     for (let n = 0; n < 20; n++) await session.query(publishing(queue, 1000, { tag: 'n % 200' }));
     await fill(queue, {}, 0);
-    const [{ count }] = await bus.sql(
-      about(queue, '(select count(*)::integer from weir.due where subscription = id)'),
-    );
-    expect(count).toBeLessThan(5000);
+    expect(await dueRowsOf(queue)).toBeLessThan(5000);
   });
 
   test('a publish does not read the subscriptions whose filter it does not pass', async () => {

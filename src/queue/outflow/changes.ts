@@ -1,6 +1,8 @@
 import { deleteAt, LANE_SPAN, POSITIONS, rowsAt } from '../lanes.js';
 import { currentState } from '../queue-state.js';
+import { groupWith } from '../turns/group-state.js';
 import { DUE_COLUMNS } from '../turns/sequences.js';
+import { change } from './change.js';
 
 /** A lane's front may lag its cursor by this much, which spares most acks a lookup. */
 const FRONT_LAG = 128;
@@ -20,6 +22,7 @@ declare
   result record;
   total record;
   g weir.group_state;
+  groups weir.group_state[] := '{}';
 begin
   if not state.takes_turns then
     foreach c in array changes loop
@@ -37,23 +40,24 @@ begin
     changes := result.changes;
   end if;
   for total in
-    select coalesce(group_key, '') as key, sum(in_flight)::bigint as in_flight, sum(dead)::bigint as dead,
-      sum(removed)::bigint as removed, max(held_until) as held_until,
-      coalesce(array_agg(u) filter (where lane > 0), '{}') as made_due
-    from unnest(changes) u group by 1
+    select *, ${groupWith('totals.key')} as known from (
+      select coalesce(group_key, '') as key, sum(in_flight)::bigint as in_flight, sum(dead)::bigint as dead,
+        sum(removed)::bigint as removed, max(held_until) as held_until,
+        coalesce(array_agg(u) filter (where lane > 0), '{}') as made_due
+      from unnest(changes) u group by 1) totals
   loop
     state.in_flight := state.in_flight + total.in_flight;
     state.dead := state.dead + total.dead;
     state.removed := state.removed + total.removed;
-    g := weir.read_group(sub.id, total.key);
+    g := total.known;
     g.in_flight := g.in_flight + total.in_flight;
     g.dead := g.dead + total.dead;
     g.removed := g.removed + total.removed;
     g.held_until := greatest(g.held_until, total.held_until);
     foreach c in array total.made_due loop g.next_due[c.lane] := least(g.next_due[c.lane], c.due_at); end loop;
-    state := weir.save_group(sub, state, g, false);
+    groups := groups || g;
   end loop;
-  return state;
+  return weir.save_groups(sub, state, groups, false);
 end $$;
 
 create or replace function weir.leased_positions(state weir.delivery_state) returns int8multirange
@@ -101,15 +105,14 @@ begin
   if state.takes_turns then
     with gone as (${deleteAt('message', 'p_positions')} returning position, serial, group_key, order_key)
     select array(
-      select row(group_key, case when leaders @> position then order_key end, serial, null, null, null,
-        -p_leased::integer, 0, 1)::weir.change from gone)
+      select ${change({ group_key: 'group_key', order_key: 'case when leaders @> position then order_key end', serial: 'serial', in_flight: '-p_leased::integer', removed: '1' })} from gone)
     into changes;
   else
     for run in select unnest(p_positions) loop
       delete from weir.message where subscription = sub.id and position >= lower(run) and position < upper(run);
       count := count + upper(run) - lower(run);
     end loop;
-    changes := array[row(null, null, null, null, null, null, -count * p_leased::integer, 0, count)::weir.change];
+    changes := array[${change({ in_flight: '-count * p_leased::integer', removed: 'count' })}];
   end if;
   return weir.advance_fronts(weir.apply_changes(sub, state, changes), p_positions);
 end $$;
@@ -135,8 +138,7 @@ begin
     from scheduled
   )
   select array(
-    select row(group_key, null, null, lane, min(due_at), effect.held_until,
-      count(*) * effect.in_flight, count(*) * effect.dead, 0)::weir.change
+    select ${change({ group_key: 'group_key', lane: 'lane', due_at: 'min(due_at)', held_until: 'effect.held_until', in_flight: 'count(*) * effect.in_flight', dead: 'count(*) * effect.dead' })}
     from scheduled group by group_key, lane)
   into changes;
   if next.lane is not null then state.next_trial := least(state.next_trial, next.due_at); end if;
@@ -155,7 +157,7 @@ begin
     select ${MESSAGE_COLUMNS}, state.clock_at - state.clock_offset, lease.attempt, p_reason from died
     returning group_key, order_key
   )
-  select array_agg(row(group_key, null, null, null, null, null, -1, 1, 0)::weir.change), count(order_key)
+  select array_agg(${change({ group_key: 'group_key', in_flight: '-1', dead: '1' })}), count(order_key)
   into changes, leaders from buried;
   state.held_keys := state.held_keys + leaders;
   return weir.advance_fronts(weir.apply_changes(sub, state, changes), lease.positions);
@@ -168,7 +170,7 @@ declare
   leaders bigint;
 begin
   with gone as (${deleteAt('dead_letter', 'p_positions')} returning serial, group_key, order_key)
-  select coalesce(array_agg(row(group_key, order_key, serial, null, null, null, 0, -1, 1)::weir.change), '{}'), count(order_key)
+  select coalesce(array_agg(${change({ group_key: 'group_key', order_key: 'order_key', serial: 'serial', dead: '-1', removed: '1' })}), '{}'), count(order_key)
   into changes, leaders from gone;
   state.held_keys := state.held_keys - leaders;
   return weir.apply_changes(sub, state, changes);
@@ -194,7 +196,7 @@ begin
   end loop;
   next.due_at := state.clock_at;
   next.attempts := 0;
-  state := weir.make_due(sub, state, p_positions, next, 0, row(null, null, null, null, null, null, 0, -1, 0));
+  state := weir.make_due(sub, state, p_positions, next, 0, ${change({ dead: '-1' })});
   if sub."keepLatest" then state := weir.replace_older(sub, state, weir.order_keys_at(sub, p_positions)); end if;
   return state;
 end $$;`;

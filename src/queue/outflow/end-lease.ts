@@ -1,5 +1,6 @@
 import { LIMITS } from '../../protocol/limits.js';
-import { SUSPECTS_LANE } from './expiry.js';
+import { change } from './change.js';
+import { SUSPECTS_LANE } from './trials.js';
 
 /** What becomes of messages that were not acknowledged. Their lease is removed already. Lock: delivery. */
 export const endLeaseRoutines = `
@@ -18,7 +19,7 @@ declare
 begin
   if lease.positions @> state.trial then state.trial := null; end if;
   state := case when p_dies then weir.bury(sub, state, lease, next.last_error)
-    else weir.make_due(sub, state, lease.positions, next, p_spread_ms, row(null, null, null, null, null, p_hold_group_until, -1, 0, 0)) end;
+    else weir.make_due(sub, state, lease.positions, next, p_spread_ms, ${change({ held_until: 'p_hold_group_until', in_flight: '-1' })}) end;
   if cardinality(keys) > 0 then state := weir.replace_older(sub, state, keys); end if;
   if sub."maxAgeMs" is not null and next.attempts = 0 then state := weir.remove_aged(sub, state, lease.positions); end if;
   return state;

@@ -5,16 +5,48 @@ import { JUST_RAN_OUT_MS } from '../outflow/rate.js';
 import { queueNow } from '../queue-state.js';
 import { DUE_COLUMNS } from './sequences.js';
 
+/** The most rows of the sweeper's work that a change of settings takes over. */
+const ROWS_IN_A_CHANGE = 5000;
+
 /** Where a query for the subscription's current group rows starts, so that only the primary key serves it. */
 const ALL_GROUPS = "subscription = sub.id and key >= ''";
 
+/** The delayed messages of the lane `l` that the group `g` has not scanned. */
+const UNSCANNED_DELAYS = `weir.message
+  where subscription = sub.id and position > l * ${LANE_SPAN} + g.cursors[l] and position < (l + 1) * ${LANE_SPAN}`;
+
 /** weir.list_groups takes no lock. The callers of the others hold both. */
 export const groupSettingsRoutines = `
+create or replace function weir.length_of_unnamed_group(sub weir.subscription) returns bigint
+language plpgsql stable as $$
+begin
+  return (select entered from (${currentGroup('intake', 'sub.id', "''")}) i) - (weir.read_group(sub, '')).removed;
+end $$;
+
+create or replace function weir.has_many_idle_groups(state weir.delivery_state) returns boolean
+language plpgsql stable as $$
+begin
+  return (
+    select true from weir.group_state
+    where subscription = state.subscription and idle_at between state.next_idle_group and state.clock_at
+    order by idle_at offset ${ROWS_IN_A_CHANGE} limit 1) is true;
+end $$;
+
+create or replace function weir.has_many_unscanned_delays(sub weir.subscription) returns boolean
+language plpgsql stable as $$
+declare
+  g constant weir.group_state := weir.read_group(sub, '');
+begin
+  return (
+    select true from generate_series(${PRIORITY_LANES + 1}, ${LANES}) l, lateral (select from ${UNSCANNED_DELAYS} order by position) m
+    offset ${ROWS_IN_A_CHANGE} limit 1) is true;
+end $$;
+
 -- All that is stored joins the group "", which takes over the queue's cursors.
 create or replace function weir.start_turns(sub weir.subscription, intake weir.intake_state, state weir.delivery_state)
 returns weir.delivery_state language plpgsql as $$
 declare
-  g weir.group_state := weir.read_group(sub.id, '');
+  g weir.group_state := weir.read_group(sub, '');
 begin
   state := weir.notice_delays(intake, state);
   g.entered := intake.entered - state.removed;
@@ -27,18 +59,20 @@ begin
   state.takes_turns := true;
   state.absorbed := intake.entered;
   state.scanned := intake.entered;
-  return weir.save_group(sub, state, g, false);
+  return weir.save_groups(sub, state, array[g], false);
 end $$;
 
 -- No stored message has a value by now, so all are in the group "", which hands its cursors back.
 create or replace function weir.stop_turns(sub weir.subscription, intake weir.intake_state, state weir.delivery_state)
 returns weir.delivery_state language plpgsql as $$
+declare
+  g constant weir.group_state := weir.read_group(sub, '');
 begin
-  state.cursors := (weir.read_group(sub.id, '')).cursors;
+  state.cursors := g.cursors;
   for l in ${PRIORITY_LANES + 1}..${LANES} loop
     insert into weir.due (${DUE_COLUMNS})
-    select sub.id, position, '', l - ${PRIORITY_LANES}, ready_at, 0, octet_length(body), octet_length(envelope) from weir.message
-    where subscription = sub.id and position between l * ${LANE_SPAN} + state.cursors[l] + 1 and l * ${LANE_SPAN} + intake.heads[l];
+    select sub.id, position, '', l - ${PRIORITY_LANES}, ready_at, 0, octet_length(body), octet_length(envelope)
+    from ${UNSCANNED_DELAYS};
     state.cursors[l] := intake.heads[l];
   end loop;
   delete from weir.group_intake where subscription = sub.id and key = '';
@@ -53,7 +87,7 @@ end $$;
 create or replace function weir.regroup(sub weir.subscription, intake weir.intake_state, state weir.delivery_state)
 returns weir.delivery_state language plpgsql as $$
 declare
-  g weir.group_state := weir.read_group(sub.id, '');
+  g weir.group_state := weir.read_group(sub, '');
 begin
   delete from weir.group_intake where subscription = sub.id and key > '';
   delete from weir.group_state where subscription = sub.id and key > '';
@@ -62,7 +96,7 @@ begin
   g.held_until := null;
   state.held_groups := (g.blocked_by is not null)::integer;
   state.ungrouped := case when sub.groups is not null then intake.heads end;
-  return weir.save_group(sub, state, g, false);
+  return weir.save_groups(sub, state, array[g], false);
 end $$;
 
 -- Null limits remove the group's own. Returns null if there is no such subscription, and false if it has no groups.
@@ -71,7 +105,7 @@ language plpgsql ${INDEX_PLANS_ONLY} as $$
 declare
   sub constant weir.subscription := weir.open_both_sides(p_client, p_type);
   state constant weir.delivery_state := weir.set_clock(weir.read_delivery(sub.id));
-  g weir.group_state := weir.read_group(sub.id, weir.key_of(p_name));
+  g weir.group_state := weir.read_group(sub, weir.key_of(p_name));
   -- Limits that limit nothing are not kept, or a group that was once paused would be listed for ever.
   own constant jsonb := case when p_limits not in ('{}', '{"paused": false}') then p_limits end;
   arrivals record;
@@ -87,7 +121,7 @@ begin
   end if;
   g.limits := own;
   if p_limits->'paused' = 'false' then g.held_until := null; end if;
-  perform weir.write_delivery(weir.save_group(sub, state, g, false));
+  perform weir.write_delivery(weir.save_groups(sub, state, array[g], false));
   return true;
 end $$;
 

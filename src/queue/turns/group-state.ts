@@ -1,27 +1,30 @@
 import { earliestOf, LANES, PRIORITY_LANES } from '../lanes.js';
 
-/** Every column of weir.group_state, in the table's order. */
-const COLUMNS = `subscription, key, version, entered, removed, in_flight, dead, heads, cursors, next_due, limits,
-  held_until, rate_setting, rate_usage, next_permit_at, rate_rests_at, blocked_by, turn_at, ticket, idle_at`;
+/** Every column of weir.group_state but those that name the group. */
+const COLUMNS = `version, entered, removed, in_flight, dead, heads, cursors, next_due, limits, held_until,
+  rate_setting, rate_usage, next_permit_at, rate_rests_at, blocked_by, turn_at, ticket, idle_at`;
 
 /** A claim that comes later than this after a permit fell due was not waiting for it. */
 const LATE_TIMER_MS = 50;
 
-export const groupLimits = (own: string): string => `coalesce(sub.groups, '{}') || coalesce(${own}, '{}')`;
+const LIMITS = "coalesce(sub.groups || g.limits, sub.groups, '{}')";
+
+/** An expression for a group's row. `key` must not be an unqualified column. */
+export const groupWith = (key: string): string => `coalesce(
+  (select s from weir.group_state s where s.subscription = sub.id and s.key = ${key} order by s.version desc limit 1),
+  weir.new_group(sub.id, ${key}))`;
 
 /**
  * A queue with order or groups "takes turns": each group is a small queue of its own, and the groups that may deliver
  * stand in line by turn_at and ticket. With order alone there is one group, "". The caller holds the delivery lock.
  */
 export const groupStateRoutines = `
--- A group that delivery has not met yet has no version.
-create or replace function weir.read_group(p_subscription integer, p_key bytea) returns weir.group_state
-language plpgsql stable as $$
+-- A group that delivery has not met yet. It has no version.
+create or replace function weir.new_group(p_subscription integer, p_key bytea) returns weir.group_state
+language plpgsql immutable as $$
 declare
   g weir.group_state;
 begin
-  select * into g from weir.group_state where subscription = p_subscription and key = p_key order by version desc limit 1;
-  if found then return g; end if;
   g.subscription := p_subscription;
   g.key := p_key;
   g.entered := 0;
@@ -34,56 +37,78 @@ begin
   return g;
 end $$;
 
--- Works out when the group may next deliver, and saves it. A group that is in line keeps its place, unless it has
--- just had its turn. One that waits for a slot, a sequence or an operator leaves the line, so no claim reads it.
-create or replace function weir.save_group(
-  sub weir.subscription, state weir.delivery_state, g weir.group_state, p_had_turn boolean
+create or replace function weir.read_group(sub weir.subscription, p_key bytea) returns weir.group_state
+language plpgsql stable as $$
+begin
+  return ${groupWith('p_key')};
+end $$;
+
+-- Works out when each group may next deliver, and saves them in one statement, since a statement costs more than a row.
+-- A group that is in line keeps its place, unless it has just had its turn. One that waits for a slot, a sequence or
+-- an operator leaves the line, so no claim reads it.
+create or replace function weir.save_groups(
+  sub weir.subscription, state weir.delivery_state, p_groups weir.group_state[], p_had_turn boolean
 ) returns weir.delivery_state language plpgsql as $$
 declare
   now constant bigint := state.clock_at;
-  limits constant jsonb := ${groupLimits('g.limits')};
-  old_version constant bigint := g.version;
+  g weir.group_state;
+  limits jsonb;
   turn_at bigint;
+  old_version bigint;
+  new_groups weir.group_state[];
+  known_groups weir.group_state[];
+  old_versions bigint[];
 begin
-  if g.entered - g.removed - g.in_flight - g.dead > 0 then
-    turn_at := case when g.cursors <> g.heads then now else ${earliestOf('g.next_due')} end;
-    if turn_at < now then turn_at := now; end if;
-  end if;
-  if g.blocked_by is not null then state.held_groups := state.held_groups - 1; end if;
-  g.blocked_by := null;
-  if turn_at is not null then
-    if limits->'paused' = 'true' then
-      g.blocked_by := 'paused';
-      turn_at := null;
-    elsif g.in_flight >= (limits->>'maxConcurrency')::integer then
-      g.blocked_by := 'concurrency';
-      turn_at := null;
-    elsif g.held_until > turn_at then
-      g.blocked_by := 'backoff';
-      turn_at := g.held_until;
-    elsif g.next_permit_at > turn_at and g.rate_setting = limits->'rateLimit' then
-      g.blocked_by := 'rate';
-      turn_at := g.next_permit_at;
+  foreach g in array p_groups loop
+    if g.blocked_by is not null then state.held_groups := state.held_groups - 1; end if;
+    g.blocked_by := null;
+    turn_at := case when g.entered - g.removed - g.in_flight - g.dead <= 0 then null
+      when g.cursors <> g.heads then now else ${earliestOf('g.next_due')} end;
+    if turn_at is not null then
+      turn_at := greatest(turn_at, now);
+      limits := ${LIMITS};
+      if limits->'paused' = 'true' then
+        g.blocked_by := 'paused';
+        turn_at := null;
+      elsif g.in_flight >= (limits->>'maxConcurrency')::integer then
+        g.blocked_by := 'concurrency';
+        turn_at := null;
+      elsif g.held_until > turn_at then
+        g.blocked_by := 'backoff';
+        turn_at := g.held_until;
+      elsif g.next_permit_at > turn_at and g.rate_setting = limits->'rateLimit' then
+        g.blocked_by := 'rate';
+        turn_at := g.next_permit_at;
+      end if;
+      if g.blocked_by is not null then state.held_groups := state.held_groups + 1; end if;
     end if;
-  end if;
-  if g.blocked_by is not null then state.held_groups := state.held_groups + 1; end if;
 
-  state.group_saves := state.group_saves + 1;
-  g.version := state.group_saves;
-  if p_had_turn or turn_at is distinct from greatest(g.turn_at, now) or g.turn_at is null then
-    g.turn_at := turn_at;
-    g.ticket := g.version;
-  end if;
-  g.idle_at := case when g.entered = g.removed and g.key <> '' and g.limits is null
-    then greatest(now, g.held_until, g.rate_rests_at) end;
-  state.next_turn := least(state.next_turn, g.turn_at);
-  state.next_idle_group := least(state.next_idle_group, g.idle_at);
+    old_version := g.version;
+    state.group_saves := state.group_saves + 1;
+    g.version := state.group_saves;
+    if p_had_turn or turn_at is distinct from greatest(g.turn_at, now) or g.turn_at is null then
+      g.turn_at := turn_at;
+      g.ticket := g.version;
+    end if;
+    g.idle_at := case when g.entered = g.removed and g.key <> '' and g.limits is null
+      then greatest(now, g.held_until, g.rate_rests_at) end;
+    state.next_turn := least(state.next_turn, g.turn_at);
+    state.next_idle_group := least(state.next_idle_group, g.idle_at);
+    if old_version is null then
+      new_groups := new_groups || g;
+    else
+      known_groups := known_groups || g;
+      old_versions := old_versions || old_version;
+    end if;
+  end loop;
 
-  if old_version is null then
-    insert into weir.group_state values (g.*);
-  else
-    update weir.group_state set (${COLUMNS}) = row((g).*)
-    where subscription = sub.id and key = g.key and version = old_version;
+  if new_groups is not null then insert into weir.group_state select * from unnest(new_groups); end if;
+  if known_groups is not null then
+    update weir.group_state s set (${COLUMNS}) = (${COLUMNS.replaceAll(/\w+/g, '(saved.g).$&')})
+    from (select unnest(known_groups) as g, unnest(old_versions) as old_version) saved, lateral (
+      select ctid as row_id from weir.group_state
+      where subscription = sub.id and key = (saved.g).key and version = saved.old_version limit 1) stored
+    where s.ctid = stored.row_id;
   end if;
   return state;
 end $$;
@@ -99,7 +124,7 @@ $$;
 create or replace function weir.group_allowance(sub weir.subscription, g weir.group_state, p_now bigint) returns bigint
 language plpgsql immutable as $$
 declare
-  limits constant jsonb := ${groupLimits('g.limits')};
+  limits constant jsonb := ${LIMITS};
 begin
   if limits->'paused' = 'true' or g.held_until > p_now then return 0; end if;
   return least(
@@ -110,7 +135,7 @@ end $$;
 create or replace function weir.note_group_took(sub weir.subscription, g weir.group_state, p_now bigint, p_count bigint)
 returns weir.group_state language plpgsql immutable as $$
 declare
-  setting constant jsonb := (${groupLimits('g.limits')})->'rateLimit';
+  setting constant jsonb := ${LIMITS}->'rateLimit';
   spent record;
 begin
   g.in_flight := g.in_flight + p_count;

@@ -1,4 +1,5 @@
-import { LANE_SPAN, LANES } from '../lanes.js';
+import { LANE_SPAN, LANES, PRIORITY_LANES } from '../lanes.js';
+import { groupWith } from './group-state.js';
 import { currentSequence, DUE_COLUMNS } from './sequences.js';
 
 const ARRIVALS_AT_ONCE = 256;
@@ -19,23 +20,23 @@ export const scanRoutines = `
 create or replace function weir.absorb_arrivals(sub weir.subscription, intake weir.intake_state, state weir.delivery_state)
 returns weir.delivery_state language plpgsql as $$
 declare
-  arrival weir.group_intake;
+  arrival record;
   g weir.group_state;
-  count integer := 0;
+  groups weir.group_state[] := '{}';
 begin
   for arrival in
-    select * from weir.group_intake where subscription = sub.id and version > 0 and version + 0 > state.absorbed
+    select version, entered, heads, ${groupWith('i.key')} as known from weir.group_intake i
+    where subscription = sub.id and version > 0 and version + 0 > state.absorbed
     order by version + 0 limit ${ARRIVALS_AT_ONCE}
   loop
-    g := weir.read_group(sub.id, arrival.key);
+    g := arrival.known;
     g.entered := arrival.entered;
     g.heads := arrival.heads;
-    state := weir.save_group(sub, state, g, false);
+    groups := groups || g;
     state.absorbed := arrival.version;
-    count := count + 1;
   end loop;
-  if count < ${ARRIVALS_AT_ONCE} then state.absorbed := greatest(state.absorbed, intake.entered); end if;
-  return state;
+  if cardinality(groups) < ${ARRIVALS_AT_ONCE} then state.absorbed := greatest(state.absorbed, intake.entered); end if;
+  return weir.save_groups(sub, state, groups, false);
 end $$;
 
 -- Reads up to p_count messages of one group from a lane. Those without an order become due, and so does the leader of
@@ -84,14 +85,15 @@ end $$;
 
 -- Scans each lane of these groups until it has found p_wanted messages that are ready. Past the budget a group still
 -- gets one stretch of each lane, so that a flooded group cannot keep the groups behind it from being scanned.
+-- With p_look_ahead it goes on to the head of each lane whose messages may be blocked or delayed.
 -- cut_short says that the budget stopped some group's search.
 create or replace function weir.scan_groups(
-  sub weir.subscription, inout state weir.delivery_state, p_keys bytea[], p_wanted bigint, inout budget bigint,
-  out cut_short boolean
+  sub weir.subscription, inout state weir.delivery_state, p_groups weir.group_state[], p_wanted bigint,
+  p_look_ahead boolean, inout budget bigint, out cut_short boolean
 ) language plpgsql as $$
 declare
-  key bytea;
   g weir.group_state;
+  scanned_groups weir.group_state[] := '{}';
   base bigint;
   by_position boolean;
   through bigint;
@@ -101,21 +103,20 @@ declare
   met bytea[];
 begin
   cut_short := false;
-  foreach key in array p_keys loop
-    g := weir.read_group(sub.id, key);
+  foreach g in array p_groups loop
     continue when g.cursors = g.heads;
     for l in 1..${LANES} loop
       base := l * ${LANE_SPAN};
       -- Many groups with one message each would cost a statement a message, so each of them is scanned ahead.
-      stretch := greatest(p_wanted, least(cardinality(p_keys), ${SHORTEST_STRETCH}));
+      stretch := greatest(p_wanted, least(cardinality(p_groups), ${SHORTEST_STRETCH}));
       ready := 0;
       while g.cursors[l] < g.heads[l] loop
         -- Messages that were stored while the subscription had no groups are not in the index of groups.
-        by_position := key = '' and g.cursors[l] < coalesce(state.ungrouped[l], g.heads[l]);
+        by_position := g.key = '' and g.cursors[l] < coalesce(state.ungrouped[l], g.heads[l]);
         through := least(g.heads[l], case when by_position then state.ungrouped[l] end);
         for got in
           select * from weir.scan_stretch(
-            sub, key, by_position, base + g.cursors[l], base + through, stretch, state.clock_at, state.clock_offset)
+            sub, g.key, by_position, base + g.cursors[l], base + through, stretch, state.clock_at, state.clock_offset)
         loop
           continue when got.lane is null;
           g.next_due[got.lane] := least(g.next_due[got.lane], got.due_at);
@@ -125,35 +126,35 @@ begin
         g.cursors[l] := case when got.scanned < stretch then through else got.last - base end;
         met := met || got.order_keys;
         budget := budget - got.scanned;
-        -- An older message must not go out while the one that replaces it is still unscanned.
-        exit when g.cursors[l] = g.heads[l] or (ready >= p_wanted and not sub."keepLatest");
+        exit when g.cursors[l] = g.heads[l]
+          or ready >= p_wanted and not (p_look_ahead and (sub."orderBy" is not null or l > ${PRIORITY_LANES}));
         cut_short := cut_short or budget <= 0;
         exit when budget <= 0;
         stretch := greatest(least(4 * stretch, budget), ${SHORTEST_STRETCH});
       end loop;
     end loop;
-    state := weir.save_group(sub, state, g, false);
+    scanned_groups := scanned_groups || g;
   end loop;
+  state := weir.save_groups(sub, state, scanned_groups, false);
   if cardinality(met) > 0 then state := weir.replace_older(sub, state, met); end if;
 end $$;
 
 -- The sweeper's share of scanning, which goes on with no receiver and while a group is held back. It removes replaced
--- messages, and steps over a flood in one sequence so that the next claim need not.
+-- messages, and steps over a flood of blocked or delayed ones so that the next claim need not.
 create or replace function weir.scan_arrivals(sub weir.subscription, state weir.delivery_state)
 returns weir.delivery_state language plpgsql as $$
 declare
   page record;
   result record;
 begin
-  select coalesce(array_agg(key), '{}') as keys, max(version) as last into page from (
+  select coalesce(array_agg(${groupWith('arrival.key')}), '{}') as groups, max(version) as last into page from (
     select key, version from weir.group_intake
     where subscription = sub.id and version > 0 and version + 0 > state.scanned and version + 0 <= state.absorbed
     order by version + 0 limit ${ARRIVALS_AT_ONCE}) arrival;
-  -- A search for one ready message would end at the first of a flood.
-  result := weir.scan_groups(sub, state, page.keys, ${SHORTEST_STRETCH}, ${SCAN_BUDGET});
+  result := weir.scan_groups(sub, state, page.groups, ${SHORTEST_STRETCH}, true, ${SCAN_BUDGET});
   state := result.state;
   if not result.cut_short then
-    state.scanned := case when cardinality(page.keys) < ${ARRIVALS_AT_ONCE} then state.absorbed else page.last end;
+    state.scanned := case when cardinality(page.groups) < ${ARRIVALS_AT_ONCE} then state.absorbed else page.last end;
   end if;
   return state;
 end $$;`;

@@ -1,4 +1,5 @@
 import { POSITIONS, rowsAt } from '../lanes.js';
+import { change } from '../outflow/change.js';
 
 const REPLACE_AT_ONCE = 10_000;
 
@@ -42,7 +43,8 @@ begin
     returning group_key, lane, due_at
   )
   select exists (select from successor where position is null), changes || array(
-    select row(group_key, null, null, lane, min(due_at), null, 0, 0, 0)::weir.change from made_due group by group_key, lane)
+    select ${change({ group_key: 'group_key', lane: 'lane', due_at: 'min(due_at)' })}
+    from made_due group by group_key, lane)
   into any_idle, changes;
   if any_idle then state.next_idle_key := least(state.next_idle_key, now); end if;
 end $$;

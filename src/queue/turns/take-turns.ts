@@ -1,3 +1,4 @@
+import { LIMITS } from '../../protocol/limits.js';
 import { PRIORITY_LANES } from '../lanes.js';
 import { earliestDue, leaseDue, NOTE_LEASED } from '../outflow/take.js';
 import { SCAN_BUDGET } from './scan.js';
@@ -13,10 +14,23 @@ const candidates = `
   select s.ordinality as source, d.* from unnest(groups) with ordinality s, lateral (
     select d.* from unnest(s.next_due[:open_lanes[s.ordinality]]) with ordinality n(due_at, lane), lateral (
       select ctid as row_id, * from weir.due
-      where n.due_at <= now and subscription = sub.id and group_key = s.key and lane = n.lane::integer
-        and due_at between n.due_at and now
+      where subscription = sub.id and group_key = s.key and lane = n.lane::integer and due_at between n.due_at and now
       order by due_at, position limit quotas[s.ordinality]) d
-    limit quotas[s.ordinality]) d`;
+    where n.due_at <= now limit quotas[s.ordinality]) d`;
+
+/** The order keys of candidates that have a newer message. A scan may not have reached that one yet. */
+const supersededKeys = `
+  select m.order_key from (${candidates}) c, lateral (
+    select order_key, serial from weir.message where subscription = sub.id and position = c.position limit 1) m, lateral (
+    select from weir.message where subscription = sub.id and order_key = m.order_key and serial between m.serial + 1 and accepted
+    order by serial limit 1) newer`;
+
+/** For each group, its next_due now that the candidates are leased. */
+const nextDueOfGroups = `
+  select array(
+    select case when since <= now then ${earliestDue('s.key', 'number::integer', 'since')} else since end
+    from unnest(s.next_due) with ordinality n(since, number))
+  from unnest(groups) s`;
 
 /** The caller holds the delivery lock. */
 export const takeTurnsRoutine = `
@@ -25,19 +39,23 @@ create or replace function weir.take_turns(sub weir.subscription, inout state we
 language plpgsql as $$
 declare
   now constant bigint := state.clock_at;
+  -- Later messages replace nothing in this claim, or a key that is published often enough would never be delivered.
+  accepted constant bigint := case when sub."keepLatest" then (weir.read_intake(sub.id)).entered end;
   budget bigint := ${SCAN_BUDGET};
   groups weir.group_state[];
   g weir.group_state;
   last weir.group_state;
   sharing integer;
   count integer;
-  unscanned bytea[];
+  unscanned weir.group_state[];
   result record;
   quotas bigint[];
   open_lanes integer[];
   got record;
   counts bigint[];
   n bigint;
+  times bigint[];
+  served weir.group_state[];
 begin
   for round in 1..${ROUNDS} loop
     exit when (state.next_turn <= now) is not true or t.taken = t.room or t.out_of_bytes or budget <= 0
@@ -46,10 +64,10 @@ begin
     sharing := cardinality(groups);
     unscanned := '{}';
     foreach g in array groups loop
-      if g.cursors <> g.heads then unscanned := unscanned || g.key; end if;
+      if g.cursors <> g.heads then unscanned := unscanned || g; end if;
     end loop;
     if cardinality(unscanned) > 0 then
-      result := weir.scan_groups(sub, state, unscanned, (t.room - t.taken - 1) / sharing + 1, budget);
+      result := weir.scan_groups(sub, state, unscanned, (t.room - t.taken - 1) / sharing + 1, false, budget);
       state := result.state;
       budget := result.budget;
       exit when state.replacing is not null;
@@ -78,21 +96,31 @@ begin
       end if;
     end loop;
 
+    if sub."keepLatest" then
+      if exists (${supersededKeys}) then
+        -- Those behind them are likely to be superseded too, and a small claim would replace only a few in a round.
+        quotas := array_fill(${LIMITS.batchMessages} / count + 1, array[count]);
+        state := weir.replace_older(sub, state, array(${supersededKeys}));
+        continue;
+      end if;
+    end if;
+
     if count > 0 then
       ${leaseDue(candidates)}
       ${NOTE_LEASED}
       counts := array_fill(0::bigint, array[count]);
       foreach n in array got.sources loop counts[n] := counts[n] + 1; end loop;
-    end if;
-
-    for i in 1..count loop
-      continue when t.out_of_bytes and counts[i] = 0;
-      g := weir.note_group_took(sub, groups[i], now, counts[i]);
-      for l in 1..${PRIORITY_LANES} loop
-        if g.next_due[l] <= now then g.next_due[l] := ${earliestDue('g.key', 'l', 'g.next_due[l]')}; end if;
+      served := '{}';
+      n := 0;
+      for times in ${nextDueOfGroups} loop
+        n := n + 1;
+        continue when t.out_of_bytes and counts[n] = 0;
+        g := weir.note_group_took(sub, groups[n], now, counts[n]);
+        g.next_due := times;
+        served := served || g;
       end loop;
-      state := weir.save_group(sub, state, g, true);
-    end loop;
+      state := weir.save_groups(sub, state, served, true);
+    end if;
     state.next_turn := (
       select turn_at from weir.group_state where subscription = sub.id and turn_at >= state.next_turn
       order by turn_at, ticket limit 1);

@@ -55,6 +55,20 @@ export const badMessagesSuite = (bus) =>
         },
       );
 
+      test.each([1, 2, 3])(
+        'a killer runs at most once more than maxAttempts %i, though it always takes others with it',
+        async (maxAttempts) => {
+          const queue = await bus.subscribe({ ...settings, maxAttempts, retryDelayMs: 0 });
+          const { id } = (await queue.publish('killer')).body;
+          await queue.fill(60);
+          const runs = await work(queue, ({ queueLength, deadLetters }) => queueLength === deadLetters, {
+            max: 4,
+          });
+          expect((await queue.deadLetters()).messages).toMatchObject([{ id, attempts: runs.get(id) }]);
+          expect(runs.get(id)).toBeLessThanOrEqual(maxAttempts + 1);
+        },
+      );
+
       test('after an ordinary crash all come back at once', async () => {
         const queue = await bus.subscribe({ ...settings, maxAttempts: 5, retryDelayMs: HOUR_MS });
         await queue.fill(500);
@@ -135,6 +149,28 @@ export const badMessagesSuite = (bus) =>
       expect(postponements.length).toBeLessThan(5);
       await bus.admin.delete(`${queue.path}/groups?name=admin`).expect(204);
       expect(await queue.pull({ max: 300, waitMs: 20_000 })).toHaveLength(1);
+    });
+
+    test("a group's suspects wait for one lost trial of another group, however many killers that has", async () => {
+      const queue = await bus.subscribe({ groups: { by: 'tag.tenant' }, maxAttempts: 2 });
+      await queue.fill(20, { body: 'killer', tags: { tenant: 'bad' } });
+      await queue.fill(10, { tags: { tenant: 'good' } });
+      expect(await queue.pull({ max: 30 })).toHaveLength(30);
+      await skip(queue, 31_000);
+      const runs = await work(queue, ({ acknowledged }) => acknowledged === 10, { max: 30, pulls: 1 });
+      expect(runs.size).toBe(11);
+    });
+
+    test("a killer's verdict does not wait for ever for the suspects of a paused group", async () => {
+      const queue = await bus.subscribe({ groups: { by: 'tag.tenant' }, maxAttempts: 1, retryDelayMs: 0 });
+      await queue.fill(1, { body: 'killer', tags: { tenant: 'bad' } });
+      await queue.fill(1, { tags: { tenant: 'paused' } });
+      expect(await queue.pull({ max: 2 })).toHaveLength(2);
+      await bus.admin.put(`${queue.path}/groups?name=paused`).send({ paused: true }).expect(200);
+      await queue.fill(1, { tags: { tenant: 'good' } });
+      await skip(queue, 31_000);
+      await work(queue, ({ deadLetters }) => deadLetters > 0, { max: 1, pulls: 4 });
+      expect(bodiesOf((await queue.deadLetters()).messages)).toEqual(['killer']);
     });
 
     test("after the database's clock has stepped back, a group's retry still goes before later messages", async () => {

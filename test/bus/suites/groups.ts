@@ -1,6 +1,7 @@
 import { bodiesOf, times } from '../../support/api.ts';
 import { counterMismatches } from '../../support/counters.ts';
 import { eventually } from '../../support/processes.ts';
+import { leaveUnscanned } from '../unscanned.ts';
 
 const HOUR_MS = 3_600_000;
 const byTenant = (limits, settings) => ({ groups: { by: 'tag.tenant', ...limits }, ...settings });
@@ -14,13 +15,6 @@ export const groupsSuite = (bus) => {
   const list = async (queue, query) =>
     (await bus.admin.get(`${queue.path}/groups`).query(query).expect(200)).body;
   const limit = (queue, name, limits) => bus.admin.put(`${queue.path}/groups`).query({ name }).send(limits);
-  /** Keeps the sweeper from scanning, so that the next claim is the first to look at new messages. */
-  const leaveUnscanned = (queue) =>
-    bus.sql(
-      `update weir.delivery_state set scanned = 1e9, version = version + 1 from weir.subscription s
-       where s.id = subscription and s.client = $1 and weir.lock_delivery($1, s."messageType", 2000)`,
-      [queue.client],
-    );
 
   describe('groups', () => {
     afterAll(async () => expect(await counterMismatches(bus.sql)).toEqual([]));
@@ -38,7 +32,7 @@ export const groupsSuite = (bus) => {
 
     test('a group keeps its turn when the one before it proves to have nothing ready', async () => {
       const queue = await bus.subscribe(byTenant());
-      await leaveUnscanned(queue);
+      await leaveUnscanned(bus, queue);
       await send(queue, 'a', 1, { delayMs: HOUR_MS });
       await send(queue, 'b', 1);
       await send(queue, 'c', 5);
@@ -49,7 +43,7 @@ export const groupsSuite = (bus) => {
       const queue = await bus.subscribe(
         byTenant({}, { orderBy: 'tag.tenant', keepLatest: true, maxConcurrency: 1 }),
       );
-      await leaveUnscanned(queue);
+      await leaveUnscanned(bus, queue);
       await send(queue, 'c', 1, { body: 'old' });
       const old = await queue.pull();
       for (const tenant of 'ab') await send(queue, tenant, 1, { delayMs: HOUR_MS });

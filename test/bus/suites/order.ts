@@ -1,6 +1,7 @@
 import { bodiesOf, bounded, times } from '../../support/api.ts';
 import { counterMismatches } from '../../support/counters.ts';
 import { eventually, sleep } from '../../support/processes.ts';
+import { leaveUnscanned } from '../unscanned.ts';
 
 const BY_ORDER = { orderBy: 'tag.order' };
 
@@ -181,6 +182,25 @@ export const orderSuite = (bus) => {
       await send(queue, ['a-newest']);
       expect(bodiesOf(await queue.drain())).toEqual(['a-newest']);
       expect(await queue.status()).toMatchObject({ replaced: 12_000, queueLength: 0 });
+    });
+
+    test('a message is replaced even if the newer one lies behind more than a claim scans', async () => {
+      const queue = await bus.subscribe(LATEST);
+      await send(queue, ['a-old']);
+      await queue.release(await queue.pull());
+      await leaveUnscanned(bus, queue);
+      for (let n = 0; n < 5; n++) await queue.fill(1000);
+      await send(queue, ['a-new']);
+      expect(bodiesOf(await queue.pull())).toEqual(['0']);
+      expect(await queue.status()).toMatchObject({ replaced: 1 });
+    });
+
+    test('turned on over stored messages, it delivers only the newest of each value', async () => {
+      const queue = await bus.subscribe(BY_ORDER);
+      await send(queue, ['a1', 'a2', 'a3', 'b1']);
+      await queue.release(await pullAll(queue));
+      await queue.patch({ keepLatest: true });
+      expect(bodiesOf(await queue.drain()).toSorted()).toEqual(['a3', 'b1']);
     });
 
     test('each message brings its own delay', async () => {

@@ -33,7 +33,7 @@ describeWithPostgres('the cost of a message', () => {
       array(select '{"sender":"s","tags":{"key":"' || ${tag} || '"}}' from generate_series(1, ${count}) n),
       array_fill(repeat('x', 100)::bytea, '{${count}}'),
       ${delayMs ? `array_fill(${delayMs}::bigint, '{${count}}')` : 'null'},
-      ${keys ? `${keys}, array_fill(gen_random_uuid(), '{${count}}')` : 'null, null'}, null, null)`;
+      ${keys ? `${keys}, array_fill(gen_random_uuid(), '{${count}}')` : 'null, null'}, null, null, null, null)`;
   let lease = 0;
   const exchanging = ({ ref }, exchange) =>
     `select * from weir.exchange('${JSON.stringify([{ ...ref, ...exchange }])}', 1000)`;

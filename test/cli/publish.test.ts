@@ -49,6 +49,11 @@ describe('reading lines', () => {
     ['a line over 1 MiB', Buffer.from(`a\n${'b'.repeat(2 ** 20 + 1)}\n`), 'Line 2 is longer'],
   ])('refuses %s', (_name, bytes, words) => expect(linesOf([bytes])).rejects.toThrow(words));
 
+  test.each(['\n[\n{}\n]', '[{"id":1},\n{"id":2}]', '{"orders": [\r\n{}]}'])(
+    'refuses the JSON document %j',
+    (text) => expect(linesOf([Buffer.from(text)], { areJson: true })).rejects.toThrow('one JSON document'),
+  );
+
   test('refuses a line that never ends', async () => {
     function* endless() {
       for (;;) yield Buffer.alloc(65_536, 'a');

@@ -18,7 +18,8 @@ export interface LineOptions {
 
 const BYTE_ORDER_MARK = Buffer.from('\ufeff');
 const [NUL, TAB, LF, CR, SPACE] = [0, 9, 10, 13, 32];
-const OPENS_A_DOCUMENT = /^[\s[{]+$/;
+/** An array or an object that goes on in the next line. */
+const OPENS_A_DOCUMENT = /^\s*[[{](.*[[{,])?\s*$/s;
 const LONGEST_RAW_LINE = BYTE_ORDER_MARK.length + LIMITS.messageBytes + 1;
 
 /** Yields the lines that each chunk completes, and only once all of them have passed their checks. */
@@ -28,6 +29,7 @@ export async function* readLines(
 ): AsyncGenerator<Line[]> {
   let number = 1;
   let rest: Buffer = Buffer.alloc(0);
+  let mayOpenDocument = options.areJson && options.fromLine === 1;
   for await (const chunk of chunks) {
     const bytes = Buffer.concat([rest, chunk]);
     const lines: Line[] = [];
@@ -40,6 +42,12 @@ export async function* readLines(
     if (rest.length > LONGEST_RAW_LINE) throw tooLong(number);
     // In UTF-16 the first NUL may be the byte after the first line's end.
     if (number >= options.fromLine && rest.includes(NUL)) throw notLines(number);
+    if (mayOpenDocument && lines[0] && OPENS_A_DOCUMENT.test(lines[0].body.toString())) {
+      throw new InputError(
+        'The input is one JSON document over many lines. Put each message on one line, or send it whole with --file',
+      );
+    }
+    mayOpenDocument &&= lines.length === 0;
     yield lines;
   }
   if (number === 1 && rest.subarray(0, -1).includes(CR)) {
@@ -49,11 +57,7 @@ export async function* readLines(
   if (last) yield [last];
 }
 
-function toLine(
-  number: number,
-  raw: Buffer,
-  { fromLine, mustBeUtf8, areJson }: LineOptions,
-): Line | undefined {
+function toLine(number: number, raw: Buffer, { fromLine, mustBeUtf8 }: LineOptions): Line | undefined {
   if (number < fromLine) return undefined;
   let body = raw.at(-1) === CR ? raw.subarray(0, -1) : raw;
   if (number === 1 && body.indexOf(BYTE_ORDER_MARK) === 0) body = body.subarray(BYTE_ORDER_MARK.length);
@@ -63,11 +67,6 @@ function toLine(
   if (mustBeUtf8 && !isUtf8(body)) {
     throw new InputError(
       `Line ${number} is not UTF-8. Convert the input, or give a --content-type to send the bytes as they are`,
-    );
-  }
-  if (number === 1 && areJson && OPENS_A_DOCUMENT.test(body.toString())) {
-    throw new InputError(
-      'The input is one JSON document over many lines. Put each message on one line, or send it whole with --file',
     );
   }
   return { number, body };

@@ -3,6 +3,8 @@ import type { Sending } from './publication.js';
 
 /** With two requests under way, the bus stores one while the callers of the other carry on. */
 const REQUESTS_AT_ONCE = 2;
+/** Callers that shared a request come back together, and would never make two. So this many are split in halves. */
+const WORTH_TWO_REQUESTS = 48;
 /** The longest that a call waits for a slow or distant request before it goes in one more. */
 const LONGEST_WAIT_MS = 10;
 /** Within the 1 MB that proxies commonly allow a request. */
@@ -53,7 +55,12 @@ export class Merger {
     const group = this.waiting.filter(({ end }) => end);
     this.waiting = [];
     this.waitingBytes = 0;
-    if (group.length === 0) return;
+    if (this.underWay === 0 && group.length >= WORTH_TWO_REQUESTS)
+      this.start(group.splice(0, group.length >> 1));
+    if (group.length > 0) this.start(group);
+  }
+
+  private start(group: Sending[]): void {
     this.underWay++;
     this.send(group, () => {
       this.underWay--;

@@ -72,12 +72,6 @@ export class Publication implements Terms {
     );
   }
 
-  /** JSON would turn a NaN into null, which passes for an option that was not given. */
-  get fitsJson(): boolean {
-    const { priority, delayMs } = this.options;
-    return Number.isInteger(priority ?? 0) && Number.isInteger(delayMs ?? 0);
-  }
-
   asBatchItem(): BatchItem {
     const item: BatchItem = toJsonBody(this.content);
     item.contentType = this.contentType;

@@ -85,7 +85,7 @@ export class Publisher {
   private start(publication: Publication, end: Sending['end']): () => void {
     const sending: Sending = { publication, end, onGivenUp: undefined };
     const { size } = publication;
-    if (this.merges && size <= LARGEST_MERGED_BYTES && publication.fitsJson)
+    if (this.merges && size <= LARGEST_MERGED_BYTES)
       this.mergerOf(publication.messageType).add(sending, size);
     else this.send([sending]);
     return () => {

@@ -29,6 +29,12 @@ test('concurrent calls share requests by type, and each gets its own answer', as
   expect(keys.filter((key) => !/^~[0-9a-f]{28}\.\d{1,3}$/.test(key))).toEqual([]);
 });
 
+test('a crowd of callers goes in two requests, so that the bus and the callers work at once', async () => {
+  const { weir, requests } = await scripted([deciding()]);
+  await Promise.all(times(64, (n) => weir.publish('A', String(n))));
+  expect(requests.map(({ messages }) => messages.length)).toEqual([32, 32]);
+});
+
 test('merged requests stay under the 1 MB that proxies allow', async () => {
   const { weir, requests } = await scripted([deciding()]);
   await Promise.all(times(100, (n) => weir.publish('A', 'я'.repeat(n === 0 ? 500_000 : 10_000))));

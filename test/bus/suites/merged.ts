@@ -142,6 +142,16 @@ export const mergedSuite = (bus) =>
       });
     });
 
+    test('refuses the merged call whose option is NaN, and no other', async () => {
+      const queue = await bus.subscribe();
+      const { key } = await bus.createClient({ canSend: ['*'] });
+      const weir = new WeirClient({ url: bus.url, key });
+      const calls = [{ priority: NaN }, { delayMs: Infinity }, {}].map((options) =>
+        weir.publish(queue.type, 'x', options).catch((error) => error),
+      );
+      expect(codesOf(await Promise.all(calls))).toEqual(['invalid_request', 'invalid_request', 'ok']);
+    });
+
     test("serves WeirClient's concurrent calls, and keeps none of their keys", async () => {
       const queue = await bus.subscribe();
       const { key } = await bus.createClient({ canSend: ['*'] });

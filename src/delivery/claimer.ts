@@ -1,25 +1,26 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { LeaseInfo } from '../protocol/messages.js';
 import type { SubscriptionRef } from '../protocol/settings.js';
 import type { ClaimOutcome, ClaimRequest, LeasedRow } from '../queue/outflow/claim.js';
 import type { SettleOrder } from '../queue/outflow/settle.js';
+import { messageReader, type StoredMessage } from '../queue/stored-message.js';
 import type { AnswerBudget } from './answer-budget.js';
 import type { Exchanges, SendClaim } from './exchanges.js';
+import { Pace } from './pace.js';
+import { newLeaseId, receiptFor } from './receipt.js';
 
-/** The shortest round trip seen grows by this with each claim, so that it follows a database that has moved away. */
-const ROUND_TRIP_DRIFT_MS = 0.05;
+export type LeasedMessage = StoredMessage & LeaseInfo;
+export type Wanted = Pick<ClaimRequest, 'max' | 'maxBytes' | 'leaseMs' | 'forWebhook'>;
 
 export interface Claim {
   outcome: ClaimOutcome;
-  /** The leased messages, in delivery order. Reading them takes no lock, so the next claim need not wait for it. */
-  rows: Promise<LeasedRow[]>;
+  /** In delivery order. Reading them takes no lock, so the next claim need not wait for it. */
+  messages: Promise<LeasedMessage[]>;
 }
 
-/** Makes one subscription's claims, and works out from the latest when the next is worth making. */
+/** Makes one subscription's claims, and reads the messages that they lease. */
 export class Claimer {
-  last: ClaimOutcome | undefined;
-  answeredAt = 0;
-
-  private backlogSince: number | undefined;
-  private roundTripMs = Infinity;
+  readonly pace = new Pace();
 
   constructor(
     private readonly exchanges: Exchanges,
@@ -27,42 +28,40 @@ export class Claimer {
     private readonly ref: SubscriptionRef,
   ) {}
 
-  async claim(request: Omit<ClaimRequest, 'waitedMs'>, send?: SendClaim): Promise<Claim> {
+  async claim({ max, maxBytes, leaseMs, forWebhook }: Wanted, send?: SendClaim): Promise<Claim> {
+    const { pace } = this;
+    const lease = newLeaseId();
+    const request: ClaimRequest = {
+      max,
+      maxBytes,
+      lease,
+      leaseMs,
+      forWebhook,
+      waitedMs: pace.waitedMs(),
+      reserve: pace.isFar,
+    };
+    const expected = Math.min(max, pace.last?.taken ?? 0);
     let askedAt = performance.now();
-    const waitedMs =
-      this.backlogSince === undefined ? 0 : Math.ceil(askedAt - this.backlogSince + this.roundTripMs);
-    const sent = [{ ...request, waitedMs }, Math.min(request.max, this.last?.taken ?? 0)] as const;
-    let { outcome, rows } = await (send ? send(...sent) : this.exchanges.claim(this.ref, ...sent));
+    let { outcome, rows } = await (send?.(request, expected) ??
+      this.exchanges.claim(this.ref, request, expected));
     if (outcome.admitFirst) {
       askedAt = performance.now();
-      ({ outcome, rows } = await this.exchanges.claimOnceAdmitted(this.ref, ...sent));
+      ({ outcome, rows } = await this.exchanges.claimOnceAdmitted(this.ref, request, expected));
     }
-
     outcome.askedAt = askedAt;
-    this.last = outcome;
-    this.answeredAt = performance.now();
-    this.roundTripMs = Math.min(this.answeredAt - askedAt, this.roundTripMs + ROUND_TRIP_DRIFT_MS);
-    this.backlogSince = outcome.backlog ? (this.backlogSince ?? this.answeredAt) : undefined;
-    return {
-      outcome,
-      rows: rows.length < outcome.taken ? this.readLarge(outcome, request.lease) : Promise.resolve(rows),
-    };
+    pace.note(outcome);
+    if (outcome.taken > 0 && outcome.earlyByMs > 0) await sleep(outcome.earlyByMs);
+
+    const allRows = rows.length < outcome.taken ? this.readLarge(outcome, lease) : Promise.resolve(rows);
+    return { outcome, messages: allRows.then((all) => this.toMessages(all, outcome, lease)) };
   }
 
-  /** Permits that fell due while no receiver was there are not made up for. */
-  forgetWaiting(): void {
-    this.backlogSince = undefined;
-  }
-
-  /** How long until another claim could succeed, if nothing else changes. Infinity: not until something does. */
-  nextChanceInMs(): number {
-    if (!this.last) return 0;
-    const { now, backlog, slotsLeft, nextPermitAt, wakeAt } = this.last;
-    // A claim sent now reaches the database a round trip later than the last one did, plus the time since its answer.
-    const arrivesAt =
-      now + Math.floor(performance.now() - this.answeredAt + Math.max(0, this.roundTripMs - 1));
-    if (backlog && slotsLeft) return Math.max(0, (nextPermitAt ?? 0) - arrivesAt);
-    return wakeAt === null ? Infinity : Math.max(1, wakeAt - arrivesAt);
+  private toMessages(rows: LeasedRow[], { selectors }: ClaimOutcome, lease: number): LeasedMessage[] {
+    const read = messageReader(this.ref.messageType, selectors);
+    const messages = rows.map((row) =>
+      Object.assign(read(row), { receipt: receiptFor(lease, row.position), attempt: row.attempt }),
+    );
+    return selectors?.groupBy ? interleaveGroups(messages) : messages;
   }
 
   /** Messages that there is no memory for are handed back, and spend no attempt. */
@@ -76,4 +75,16 @@ export class Claimer {
       throw error;
     }
   }
+}
+
+/** Each group's first message, then each one's second, and so on: a receiver that works down the list is then fair too. */
+function interleaveGroups(messages: LeasedMessage[]): LeasedMessage[] {
+  const counts = new Map<string | undefined, number>();
+  const rounds: LeasedMessage[][] = [];
+  for (const message of messages) {
+    const round = counts.get(message.group) ?? 0;
+    counts.set(message.group, round + 1);
+    (rounds[round] ??= []).push(message);
+  }
+  return rounds.flat();
 }

@@ -5,7 +5,7 @@ import { WakeUps } from '../database/wake-ups.js';
 import { BusEvents } from '../common/bus-events.js';
 import type { SubscriptionRef } from '../protocol/settings.js';
 import { AnswerBudget } from './answer-budget.js';
-import { Claimer } from './claimer.js';
+import { Claimer, type LeasedMessage } from './claimer.js';
 import { Exchanges } from './exchanges.js';
 import { type Pull, type Pulled, WaitingPulls } from './waiting-pulls.js';
 import { Settler } from './settler.js';
@@ -43,14 +43,14 @@ export class PullRouter implements OnModuleInit, BeforeApplicationShutdown {
   /** The HTTP server cannot close while a long poll is open. */
   async beforeApplicationShutdown(): Promise<void> {
     this.closing = true;
-    for (const queue of this.queues()) queue.dismissAll();
+    await Promise.all([...this.all()].map((pulls) => pulls.close()));
     await this.poll.stop();
   }
 
   /** If `signal` aborts, whatever was claimed for it is handed back. */
   async pull(ref: SubscriptionRef, pull: Pull): Promise<Pulled> {
     if (pull.signal?.aborted) return { messages: [] };
-    const pulled = await this.queueOf(ref).pull(
+    const pulled = await this.pullsOn(ref).pull(
       this.closing ? { ...pull, waitMs: 0 } : pull,
       this.wakeUps.hearing,
     );
@@ -61,23 +61,27 @@ export class PullRouter implements OnModuleInit, BeforeApplicationShutdown {
         pulled.outcome.now - pulled.outcome.clockOffset - Date.parse(first.publishedAt),
       );
     if (!pull.signal?.aborted || pulled.messages.length === 0) return pulled;
-    await this.settler.settle(
-      ref,
-      pulled.messages.map(({ receipt }) => receipt),
-      { action: 'release' },
-    );
+    await this.handBack(ref, pulled.messages);
     return { messages: [] };
   }
 
-  private queueOf(ref: SubscriptionRef): WaitingPulls {
-    const byClient = this.byType.get(ref.messageType) ?? new Map<string, WaitingPulls>();
-    const queue =
-      byClient.get(ref.client) ?? new WaitingPulls(ref, new Claimer(this.exchanges, this.answers, ref));
-    this.byType.set(ref.messageType, byClient.set(ref.client, queue));
-    return queue;
+  private handBack(ref: SubscriptionRef, messages: LeasedMessage[]): Promise<unknown> {
+    const receipts = messages.map(({ receipt }) => receipt);
+    return this.settler.settle(ref, receipts, { action: 'release' });
   }
 
-  private *queues(): Iterable<WaitingPulls> {
+  private pullsOn(ref: SubscriptionRef): WaitingPulls {
+    const byClient = this.byType.get(ref.messageType) ?? new Map<string, WaitingPulls>();
+    let pulls = byClient.get(ref.client);
+    if (!pulls) {
+      const claimer = new Claimer(this.exchanges, this.answers, ref);
+      pulls = new WaitingPulls(claimer, (messages) => this.handBack(ref, messages));
+      this.byType.set(ref.messageType, byClient.set(ref.client, pulls));
+    }
+    return pulls;
+  }
+
+  private *all(): Iterable<WaitingPulls> {
     for (const byClient of this.byType.values()) yield* byClient.values();
   }
 
@@ -85,13 +89,13 @@ export class PullRouter implements OnModuleInit, BeforeApplicationShutdown {
   private wake(topic: string): void {
     const [first = '', messageType] = topic.split('/');
     if (messageType !== undefined) this.byType.get(messageType)?.get(first)?.wake();
-    else for (const queue of this.byType.get(first)?.values() ?? []) queue.wake();
+    else for (const pulls of this.byType.get(first)?.values() ?? []) pulls.wake();
   }
 
   private async wakeChanged(): Promise<void> {
     this.forgetIdle();
-    const watched = [...this.queues()].flatMap((queue) =>
-      queue.hasWaiters && queue.claimer.last ? [{ queue, seen: queue.claimer.last }] : [],
+    const watched = [...this.all()].flatMap((pulls) =>
+      pulls.hasWaiters && pulls.pace.last ? [{ pulls, seen: pulls.pace.last }] : [],
     );
     if (watched.length === 0) return;
     const ids = watched.map(({ seen }) => seen.subscription);
@@ -102,14 +106,14 @@ export class PullRouter implements OnModuleInit, BeforeApplicationShutdown {
         watched.map(({ seen }) => seen.stamp),
       ),
     );
-    for (const { queue, seen } of watched) if (changed.has(seen.subscription)) queue.wake();
+    for (const { pulls, seen } of watched) if (changed.has(seen.subscription)) pulls.wake();
   }
 
-  /** A queue that never had an answer goes at once: pulls on made-up names must not pile up. */
+  /** A subscription whose claims never had an answer goes at once: pulls on made-up names must not pile up. */
   private forgetIdle(): void {
     for (const [messageType, byClient] of this.byType) {
-      for (const [client, { hasWaiters, idleSince, claimer }] of byClient) {
-        if (!hasWaiters && (!claimer.last || performance.now() - idleSince > KEEP_IDLE_MS))
+      for (const [client, { hasWaiters, idleSince, pace }] of byClient) {
+        if (!hasWaiters && (!pace.last || performance.now() - idleSince > KEEP_IDLE_MS))
           byClient.delete(client);
       }
       if (byClient.size === 0) this.byType.delete(messageType);

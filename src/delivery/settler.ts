@@ -7,6 +7,7 @@ import type { SubscriptionRef } from '../protocol/settings.js';
 import { pathOf } from '../subscriptions/subscription-ref.js';
 import { Exchanges } from './exchanges.js';
 import { checkReceipts, type Receipt } from './receipt.js';
+import { waitsForSlots } from '../queue/outflow/claim.js';
 import { fromMultirange, toMultirange } from '../queue/outflow/multirange.js';
 import type { SettleOrder, Settlement } from '../queue/outflow/settle.js';
 
@@ -66,7 +67,7 @@ export class Settler {
     // The claim that came along has usually taken all that the acks freed.
     const isUsedUp =
       claimed &&
-      (claimed.backlog ? !claimed.slotsLeft : claimed.taken > 0) &&
+      (waitsForSlots(claimed) || (!claimed.backlog && claimed.taken > 0)) &&
       orders.every(({ action }) => action === 'ack');
     if (settled.wake && !isUsedUp) this.wakeUps.send(pathOf(ref));
     // Nearly always every receipt held, and with one request none was settled twice.

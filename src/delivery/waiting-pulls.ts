@@ -1,27 +1,20 @@
-import { messageReader, type StoredMessage } from '../queue/stored-message.js';
-import { LIMITS } from '../protocol/limits.js';
-import type { LeaseInfo } from '../protocol/messages.js';
-import type { SubscriptionRef } from '../protocol/settings.js';
 import { LONGEST_TIMER_MS } from '../common/time-limit.js';
-import type { Claim, Claimer } from './claimer.js';
+import { LIMITS } from '../protocol/limits.js';
+import { type ClaimOutcome, waitsForSlots } from '../queue/outflow/claim.js';
+import type { Claim, Claimer, LeasedMessage, Wanted } from './claimer.js';
 import type { SendClaim } from './exchanges.js';
-import { newLeaseId, receiptFor } from './receipt.js';
-import type { ClaimOutcome } from '../queue/outflow/claim.js';
+import type { Pace } from './pace.js';
 
 /** A receiver that is back within this time was only settling its last messages. */
 const BRIEF_ABSENCE_MS = 50;
 /** A pull that waits this long also sees a poll, so it can rely on being woken. */
 const PATIENT_MS = 2000;
+/** A round may be started for a pull that has not come yet, once pulls have waited this long without a gap. */
+const STEADY_MS = 100;
+const GAP_MS = 4;
 
-export type LeasedMessage = StoredMessage & LeaseInfo;
-
-export interface Pull {
-  max: number;
-  /** Of bodies. A pull gets its first message whatever its size. */
-  maxBytes?: number;
+export interface Pull extends Wanted {
   waitMs: number;
-  leaseMs: number | undefined;
-  forWebhook: boolean;
   signal: AbortSignal | undefined;
 }
 
@@ -34,20 +27,26 @@ export interface Pulled {
 interface Waiter extends Pull {
   /** The number of the first round that starts after it came. */
   firstRound: number;
+  /** How many rounds under way were started for it. */
+  rounds: number;
   resolve: (pulled: Pulled) => void;
   reject: (error: unknown) => void;
   stopWatching(): void;
 }
 
-/** This instance's pulls on one subscription. They are served in order, and one claim serves as many as it can. */
+/**
+ * This instance's pulls on one subscription. They are served in order, in rounds: one claim for as many as it can serve.
+ * Rounds take turns, except where a uniform rate needs more than one in a round trip.
+ */
 export class WaitingPulls {
   idleSince = performance.now();
+  readonly pace: Pace;
 
   private readonly waiters = new Set<Waiter>();
   /** Out of time, but owed the result of a claim. */
   private readonly leaving = new Set<Waiter>();
-  /** Empty unless a round is under way. */
-  private claimingFor: Waiter[] = [];
+  private readonly rounds = new Set<Promise<void>>();
+  private steadySince = 0;
   /** Something may have changed since the latest round began. */
   private woken = true;
   private isScheduled = false;
@@ -56,9 +55,11 @@ export class WaitingPulls {
   private timer: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly ref: SubscriptionRef,
-    readonly claimer: Claimer,
-  ) {}
+    private readonly claimer: Claimer,
+    private readonly handBack: (messages: LeasedMessage[]) => Promise<unknown>,
+  ) {
+    this.pace = claimer.pace;
+  }
 
   get hasWaiters(): boolean {
     return this.waiters.size > 0;
@@ -69,8 +70,7 @@ export class WaitingPulls {
    * `hearing` says that other instances' wake-ups arrive.
    */
   pull(pull: Pull, hearing: boolean): Promise<Pulled> {
-    if (!this.hasWaiters && performance.now() - this.idleSince > BRIEF_ABSENCE_MS)
-      this.claimer.forgetWaiting();
+    if (!this.hasWaiters) this.noteReturn();
     return new Promise((resolve, reject) => {
       const { waitMs, signal } = pull;
       const onAbort = (): void => this.dismiss(waiter);
@@ -83,17 +83,12 @@ export class WaitingPulls {
       };
       // A receiver that is straight back for more would only be told again what the latest claim has just said.
       const isAnswered = hearing && waitMs >= PATIENT_MS && this.isFreshFor(pull);
-      const waiter: Waiter = {
-        ...pull,
-        firstRound: isAnswered ? this.roundsEnded : this.roundsStarted + 1,
-        resolve,
-        reject,
-        stopWatching,
-      };
+      const firstRound = isAnswered ? this.roundsEnded : this.roundsStarted + 1;
+      const waiter: Waiter = { ...pull, firstRound, rounds: 0, resolve, reject, stopWatching };
       signal?.addEventListener('abort', onAbort);
       this.waiters.add(waiter);
       if (waitMs === 0) this.leaving.add(waiter);
-      if (isAnswered) this.wakeIn(this.claimer.nextChanceInMs());
+      if (isAnswered) this.wakeIn(this.pace.nextChanceInMs());
       else this.wake();
     });
   }
@@ -105,23 +100,32 @@ export class WaitingPulls {
     this.isScheduled = true;
     setImmediate(() => {
       this.isScheduled = false;
-      if (this.woken) void this.round();
+      if (!this.woken) return;
+      for (let more = this.roundsAtOnce() - this.rounds.size; more > 0; more--) this.startRound();
     });
   }
 
   /** Claims in a settlement's round trip, if the pulls here may be waiting for the slots or the keys that it frees. */
   claimWithSettlement(send: SendClaim): void {
-    const { last } = this.claimer;
-    if (last && ((last.backlog && !last.slotsLeft) || last.selectors)) void this.round(send);
+    const { last } = this.pace;
+    if (last && (waitsForSlots(last) || last.selectors) && this.rounds.size === 0) this.startRound(send);
   }
 
-  dismissAll(): void {
+  /** Ends the waits, and resolves when no round is left that could lease messages for nobody. */
+  async close(): Promise<void> {
     for (const waiter of this.waiters) this.dismiss(waiter);
+    await Promise.all(this.rounds);
+  }
+
+  private noteReturn(): void {
+    const now = performance.now();
+    if (now - this.idleSince > GAP_MS) this.steadySince = now;
+    if (now - this.idleSince > BRIEF_ABSENCE_MS) this.pace.forgetWaiting();
   }
 
   private isFreshFor({ forWebhook }: Pull): boolean {
-    const { last, answeredAt } = this.claimer;
-    const isSettled = !this.woken && this.claimingFor.length === 0;
+    const { last, answeredAt } = this.pace;
+    const isSettled = !this.woken && this.rounds.size === 0;
     return (
       isSettled && forWebhook === Boolean(last?.webhook) && performance.now() - answeredAt < BRIEF_ABSENCE_MS
     );
@@ -134,7 +138,7 @@ export class WaitingPulls {
   }
 
   private dismiss(waiter: Waiter): void {
-    if (this.claimingFor.includes(waiter)) this.leaving.add(waiter);
+    if (waiter.rounds > 0) this.leaving.add(waiter);
     else this.remove(waiter).resolve({ messages: [] });
   }
 
@@ -149,61 +153,82 @@ export class WaitingPulls {
     return waiter;
   }
 
-  private async round(send?: SendClaim): Promise<void> {
-    if (!this.hasWaiters || this.claimingFor.length > 0) return;
-    const { batch, max } = this.nextBatch();
-    const { maxBytes, leaseMs, forWebhook } = batch[0] as Waiter;
-    const round = ++this.roundsStarted;
-    const lease = newLeaseId();
-    this.claimingFor = batch;
-    this.woken = false;
-    try {
-      this.share(await this.claimer.claim({ max, maxBytes, lease, leaseMs, forWebhook }, send), lease, batch);
-    } catch (error) {
-      this.woken = true;
-      for (const waiter of this.waiters) if (waiter.firstRound <= round) this.remove(waiter).reject(error);
-    }
-    this.claimingFor = [];
+  private roundsAtOnce(): number {
+    const { claimsAtOnce, messagesPerClaim } = this.pace;
+    if (claimsAtOnce === 1 || this.leaving.size > 0) return 1;
+    if (performance.now() - this.steadySince > STEADY_MS) return claimsAtOnce;
+    let claimsWithRoom = 0;
+    for (const { max } of this.waiters) claimsWithRoom += Math.min(1, max / messagesPerClaim);
+    return Math.min(Math.max(1, Math.floor(claimsWithRoom)), claimsAtOnce);
+  }
 
-    const nextChanceInMs = this.claimer.nextChanceInMs();
+  private startRound(send?: SendClaim): void {
+    const [first] = this.waiters;
+    if (!first) return;
+    const number = ++this.roundsStarted;
+    const batch = this.servedBy(first);
+    this.woken = false;
+    for (const waiter of batch) waiter.rounds++;
+    const round = this.claimFor(batch, send)
+      .catch((error: unknown) => this.fail(number, error))
+      .then(() => {
+        this.rounds.delete(round);
+        for (const waiter of batch) waiter.rounds--;
+        this.endRound(number);
+      });
+    this.rounds.add(round);
+  }
+
+  private async claimFor(batch: Waiter[], send?: SendClaim): Promise<void> {
+    const first = batch[0] as Waiter;
+    const { maxBytes, leaseMs, forWebhook } = first;
+    const max = batch.reduce((sum, waiter) => sum + waiter.max, 0);
+    const claim = await this.claimer.claim({ max, maxBytes, leaseMs, forWebhook }, send);
+    const shared = this.share(claim, first);
+    if (shared >= claim.outcome.taken) return;
+    this.steadySince = performance.now();
+    await this.handBack((await claim.messages).slice(shared));
+  }
+
+  private fail(round: number, error: unknown): void {
+    this.woken = true;
+    for (const waiter of this.waiters) if (waiter.firstRound <= round) this.remove(waiter).reject(error);
+  }
+
+  private endRound(round: number): void {
+    const nextChanceInMs = this.pace.nextChanceInMs();
     if (nextChanceInMs > 0) {
-      this.roundsEnded = round;
-      for (const waiter of this.leaving) if (waiter.firstRound <= round) this.dismiss(waiter);
+      this.roundsEnded = Math.max(this.roundsEnded, round);
+      for (const waiter of this.leaving) if (waiter.firstRound <= this.roundsEnded) this.dismiss(waiter);
     }
     this.wakeIn(this.woken ? 0 : nextChanceInMs);
   }
 
-  /** The longest run from the front that one lease can serve. */
-  private nextBatch(): { batch: Waiter[]; max: number } {
+  /** The longest run from the front that one lease can serve, if it is taken for a pull such as `like`. */
+  private servedBy(like: Pull): Waiter[] {
     const batch: Waiter[] = [];
     let max = 0;
     for (const waiter of this.waiters) {
-      const first = batch[0] ?? waiter;
-      if (waiter.leaseMs !== first.leaseMs || waiter.forWebhook !== first.forWebhook) break;
-      if (waiter !== first && (first.maxBytes ?? waiter.maxBytes) !== undefined) break;
+      if (waiter.leaseMs !== like.leaseMs || waiter.forWebhook !== like.forWebhook) break;
+      if (batch.length > 0 && (like.maxBytes ?? waiter.maxBytes) !== undefined) break;
       if (max + waiter.max > LIMITS.batchMessages) break;
       batch.push(waiter);
       max += waiter.max;
     }
-    return { batch, max };
+    return batch;
   }
 
-  private share(claim: Claim, lease: number, batch: Waiter[]): void {
-    const { outcome } = claim;
-    const read = messageReader(this.ref.messageType, outcome.selectors);
-    const messages = claim.rows
-      .then((rows) =>
-        rows.map((row) =>
-          Object.assign(read(row), { receipt: receiptFor(lease, row.position), attempt: row.attempt }),
-        ),
-      )
-      .then((all) => (outcome.selectors?.groupBy ? interleaveGroups(all) : all));
+  /**
+   * An earlier round may have served the pulls that this one was started for, so it serves those at the front now.
+   * Returns how many messages they had room for.
+   */
+  private share({ outcome, messages }: Claim, like: Pull): number {
+    const webhookRemoved = like.forWebhook && !outcome.webhook;
+    // A claim for a removed webhook takes nothing, so the ordinary pulls that wait behind it need a claim of their own.
+    if (webhookRemoved) this.wake();
     let shared = 0;
-    for (const waiter of batch) {
-      const webhookRemoved = waiter.forWebhook && !outcome.webhook;
+    for (const waiter of this.servedBy(like)) {
       if (shared >= outcome.taken && !webhookRemoved) break;
-      // A claim for a removed webhook takes nothing, so the ordinary pulls that wait behind it need a claim of their own.
-      if (webhookRemoved) this.wake();
       const from = shared;
       shared += waiter.max;
       this.remove(waiter);
@@ -212,17 +237,6 @@ export class WaitingPulls {
         waiter.reject,
       );
     }
+    return shared;
   }
-}
-
-/** Each group's first message, then each one's second, and so on: a receiver that works down the list is then fair too. */
-function interleaveGroups(messages: LeasedMessage[]): LeasedMessage[] {
-  const counts = new Map<string | undefined, number>();
-  const rounds: LeasedMessage[][] = [];
-  for (const message of messages) {
-    const round = counts.get(message.group) ?? 0;
-    counts.set(message.group, round + 1);
-    (rounds[round] ??= []).push(message);
-  }
-  return rounds.flat();
 }

@@ -3,7 +3,7 @@ import { reportUnexpected } from '../../database/chore.js';
 import type { SettleResult } from '../../protocol/messages.js';
 import type { ClaimOutcome } from '../../queue/outflow/claim.js';
 import type { Settlement } from '../../queue/outflow/settle.js';
-import type { LeasedMessage } from '../waiting-pulls.js';
+import type { LeasedMessage } from '../claimer.js';
 import type { EndpointConnections } from './endpoint-connections.js';
 import type { PostSettler } from './post-settler.js';
 import { type PostListener, WebhookPost } from './webhook-post.js';

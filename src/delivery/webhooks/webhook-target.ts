@@ -1,7 +1,7 @@
 import { createHmac, createSecretKey, type KeyObject } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { StoredWebhook } from '../../subscriptions/stored-webhook.js';
-import type { LeasedMessage } from '../waiting-pulls.js';
+import type { LeasedMessage } from '../claimer.js';
 
 const SECRET_PREFIX = 'whsec_';
 /** Servers refuse long headers. A longer group or order key can still be read from the tags. */

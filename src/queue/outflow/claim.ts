@@ -55,7 +55,8 @@ end $$;
 -- state which it is given already differs from the stored one.
 create or replace function weir.claim(
   sub weir.subscription, before weir.delivery_state, p_unsaved boolean, p_max integer, p_max_bytes integer, p_lease bigint,
-  p_lease_ms integer, p_for_webhook boolean, p_waited_ms bigint, p_admitted boolean, out outcome json, out bytes bigint
+  p_lease_ms integer, p_for_webhook boolean, p_waited_ms bigint, p_reserve boolean, p_admitted boolean,
+  out outcome json, out bytes bigint
 ) language plpgsql as $$
 declare
   intake constant weir.intake_state := weir.read_intake(sub.id);
@@ -68,6 +69,7 @@ declare
   now bigint;
   slots bigint;
   permits bigint;
+  permits_at bigint;
   next_permit_at bigint;
   t weir.taking;
   result record;
@@ -80,8 +82,10 @@ begin
     when sub.paused or state.suspended_until > now or (p_for_webhook and sub.webhook is null) then 0
     else greatest(0, case when probing then 1 else weir.max_in_flight(sub) end - state.in_flight)
   end;
+  permits_at := now;
   if sub."rateLimit" is not null then
-    result := weir.spend_permits(sub."rateLimit", state.rate_usage, now, p_waited_ms, 0);
+    if p_reserve then permits_at := weir.full_catch_up_at(sub."rateLimit", state.rate_usage, now, p_waited_ms); end if;
+    result := weir.spend_permits(sub."rateLimit", state.rate_usage, permits_at, p_waited_ms, 0);
     permits := result.permits;
     next_permit_at := result.next_at;
   end if;
@@ -98,7 +102,7 @@ begin
     state.delivered := state.delivered + t.taken;
     state.next_expiry := least(state.next_expiry, now + lease_ms);
     if permits is not null then
-      result := weir.spend_permits(sub."rateLimit", state.rate_usage, now, p_waited_ms, t.taken);
+      result := weir.spend_permits(sub."rateLimit", state.rate_usage, permits_at, p_waited_ms, t.taken);
       next_permit_at := result.next_at;
       state.rate_usage := result.usage;
       state.next_permit_at := case when result.permits = 0 then next_permit_at end;
@@ -116,18 +120,21 @@ begin
       when state.suspended_until > now then state.suspended_until when ready_at > now then ready_at end),
     'selectors', case when state.takes_turns then ${SELECTORS} end,
     'webhook', case when p_for_webhook then sub.webhook end,
-    'admitFirst', admit_first, 'nextPermitAt', next_permit_at);
+    'admitFirst', admit_first, 'nextPermitAt', next_permit_at, 'earlyByMs', permits_at - now,
+    'uniformPerMs', weir.uniform_per_ms(sub."rateLimit"));
 end $$;`;
 
 export interface ClaimRequest {
   max: number;
   /** Of bodies. A claim takes its first message whatever its size. */
-  maxBytes: number | undefined;
+  maxBytes?: number | undefined;
   lease: number;
   leaseMs: number | undefined;
   forWebhook: boolean;
   /** How long this instance has had receivers waiting for the rate. A uniform rate makes up for some of that. */
   waitedMs: number;
+  /** The claim may take a uniform rate's permits a little before they are due. Its messages must then wait for them. */
+  reserve: boolean;
   /** The transactions that had committed when its pulls began have been admitted. */
   admitted?: boolean;
 }
@@ -156,6 +163,14 @@ export interface ClaimOutcome {
   webhook: Required<WebhookSetting> | null;
   /** Null without a rate. */
   nextPermitAt: number | null;
+  /** How long its messages must wait for the permits that it reserved. */
+  earlyByMs: number;
+  /** The permits that fall due in a millisecond. Null unless the rate is uniform. */
+  uniformPerMs: number | null;
+}
+
+export function waitsForSlots({ backlog, slotsLeft }: ClaimOutcome): boolean {
+  return backlog && !slotsLeft;
 }
 
 export type LeasedRow = MessageRow & { attempt: number };

@@ -35,7 +35,8 @@ begin
   n := -1;
   for e in select * from json_to_recordset(p_exchanges) as (
     client text, "messageType" text, orders json,
-    max integer, "maxBytes" integer, lease bigint, "leaseMs" integer, "forWebhook" boolean, "waitedMs" bigint, admitted boolean)
+    max integer, "maxBytes" integer, lease bigint, "leaseMs" integer, "forWebhook" boolean, "waitedMs" bigint,
+    reserve boolean, admitted boolean)
   loop
     n := n + 1;
     continue when not weir.lock_delivery(e.client, e."messageType", p_wait_ms);
@@ -62,7 +63,8 @@ begin
       continue;
     end if;
 
-    result := weir.claim(sub, state, unsaved, e.max, e."maxBytes", e.lease, e."leaseMs", e."forWebhook", e."waitedMs", e.admitted);
+    result := weir.claim(
+      sub, state, unsaved, e.max, e."maxBytes", e.lease, e."leaseMs", e."forWebhook", e."waitedMs", e.reserve, e.admitted);
     outcome := result.outcome;
     return next;
     continue when result.bytes not between 1 and inline_bytes;

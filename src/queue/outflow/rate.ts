@@ -2,6 +2,7 @@ import { CATCH_UP_MS } from '../../rate-limiting/core/policy.js';
 
 /** A sliding window counts in this many slices, and each slice counts until its last moment has left the window. */
 const SLICES = 32;
+const MAX_RESERVED_MS = 40;
 /** At a high rate a permit is nearly always due, though receivers spend their time waiting for the next. */
 export const JUST_RAN_OUT_MS = 100;
 
@@ -55,6 +56,26 @@ begin
   for n in 2..cardinality(usage) by 2 loop permits := permits - usage[n]; end loop;
   next_at := case when permits > 0 then p_now else usage[1] end;
   rests_at := usage[cardinality(usage) - 1];
+end $$;
+
+-- Null for any other algorithm.
+create or replace function weir.uniform_per_ms(p_setting jsonb) returns float8 language sql immutable as $$
+  select case when p_setting->>'algorithm' = 'uniform'
+    then (p_setting->'limit')::float8 / coalesce((p_setting->>'intervalMs')::float8, 1000) end
+$$;
+
+-- When a uniform rate will have about as many permits as it ever gives at once, if that is soon; otherwise p_now.
+-- Far from the database, a receiver that is given anything is away for two round trips. If each took the first permit
+-- that fell due, all would soon be away together, and the permits after that would be lost.
+create or replace function weir.full_catch_up_at(p_setting jsonb, p_usage bigint[], p_now bigint, p_waited_ms bigint)
+returns bigint language plpgsql immutable as $$
+declare
+  wanted constant bigint := floor(weir.uniform_per_ms(p_setting) * least(p_waited_ms, ${CATCH_UP_MS}));
+  due_at bigint;
+begin
+  if (wanted > 0) is not true then return p_now; end if;
+  due_at := (weir.spend_permits(p_setting, p_usage, p_now, p_waited_ms, wanted - 1)).next_at;
+  return case when due_at <= p_now + ${MAX_RESERVED_MS} then due_at else p_now end;
 end $$;
 
 -- What was used under one rate still counts under the next, up to all that the new one allows at once.

@@ -6,6 +6,7 @@ import { sleep } from './processes.ts';
 /**
  * A proxy to a port on loopback that can cut, stall and slow its connections. `targetPort` may be changed; while it
  * is undefined, connections are dropped. `bytesPerSecond` bounds the requests of all connections together.
+ * `roundTripMs` delays each request.
  */
 export async function startProxy(targetPort) {
   const sockets = new Set();
@@ -19,6 +20,7 @@ export async function startProxy(targetPort) {
           wireFreeAt = Math.max(wireFreeAt, Date.now()) + (chunk.length * 1000) / proxy.bytesPerSecond;
           await sleep(wireFreeAt - Date.now());
         }
+        if (direction === 'requests' && proxy.roundTripMs) await sleep(proxy.roundTripMs);
         const stall = stalls[direction];
         const passing = stall ? Math.max(0, chunk.length - stall.lastBytes) : chunk.length;
         if (passing > 0) yield chunk.subarray(0, passing);
@@ -41,6 +43,7 @@ export async function startProxy(targetPort) {
     port: server.address().port,
     targetPort,
     bytesPerSecond: undefined,
+    roundTripMs: 0,
     /** The same URL, through the proxy. */
     inFrontOf: (url) => Object.assign(new URL(url), { host: `127.0.0.1:${proxy.port}` }).href,
     cut() {

@@ -59,7 +59,7 @@ describeWithPostgres('two instances', () => {
     const waiting = queue.pull({ waitMs: 20_000 });
     await sleep(100);
     await one.sql(
-      `select weir.publish($1, 1000, null, '{1}', null, array[gen_random_uuid()], '{10}', '{"{}"}', '{silent}', null, null, null, null, null)`,
+      `select weir.publish($1, 1000, null, '{1}', null, array[gen_random_uuid()], '{10}', '{"{}"}', '{silent}', null, null, null, null, null, null, null)`,
       [queue.type],
     );
     expect(bodiesOf(await waiting)).toEqual(['silent']);

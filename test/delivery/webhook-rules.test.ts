@@ -2,6 +2,7 @@ import { guardConnector, guardLookup } from '../../src/delivery/webhooks/guarded
 import { bypassRule } from '../../src/delivery/webhooks/no-proxy.js';
 import { shareLookups } from '../../src/delivery/webhooks/shared-lookups.js';
 import { settlementOn } from '../../src/delivery/webhooks/webhook-settlement.js';
+import { SubscriptionPut } from '../../src/protocol/declarations/subscriptions.js';
 import { checkSettingsChange } from '../../src/subscriptions/subscription-settings.js';
 import { addressFault } from '../../src/subscriptions/webhook-address.js';
 
@@ -53,8 +54,10 @@ test.each(
 
 test('under the public policy, a URL with a private address is refused when it is set, however it is spelt', () => {
   const settings = { webhook: { url: 'http://0xa.1/' } };
-  expect(checkSettingsChange(settings, 'any')).toMatchObject(settings);
-  expect(() => checkSettingsChange(settings, 'public')).toThrow('must not be a loopback or private address');
+  expect(checkSettingsChange(SubscriptionPut, settings, 'any')).toMatchObject(settings);
+  expect(() => checkSettingsChange(SubscriptionPut, settings, 'public')).toThrow(
+    'must not be a loopback or private address',
+  );
 });
 
 test('under the public policy, a name with one private address among others is refused', () => {

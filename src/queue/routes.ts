@@ -43,9 +43,7 @@ language plpgsql immutable as $$
 begin
   return not exists (
     select from jsonb_each(p_filter) rule
-    where not exists (
-      select from jsonb_array_elements_text(rule.value) listed
-      where weir.escaped(listed) = weir.value_of(p_envelope, rule.key)));
+    where (rule.value ? weir.unescaped(weir.value_of(p_envelope, rule.key))) is not true);
 end $$;
 
 -- The filtered subscriptions that want any of these messages, each with the numbers of those that it wants.
@@ -65,12 +63,19 @@ begin
     selectors := selectors || latest.selector;
   end loop;
   return query
-    select s.client, array_agg(m.number::integer order by m.number)
-    from unnest(selectors) used(name), unnest(envelopes) with ordinality m(envelope, number),
+    select routed.client, passed.numbers from (
+        select r.client, used.name, array_agg(m.number::integer order by m.number) as numbers
+        from unnest(selectors) used(name), unnest(envelopes) with ordinality m(envelope, number), lateral (
+          select client from weir.route where message_type = p_type and selector_key = weir.key_of(used.name)
+            and value_key = weir.key_of(weir.value_of(m.envelope, used.name)) offset 0) r
+        group by r.client, used.name order by r.client) routed,
+      -- A filter may be large, so each is read once, however many messages it was found by.
       lateral (
-        select client from weir.route where message_type = p_type and selector_key = weir.key_of(used.name)
-          and value_key = weir.key_of(weir.value_of(m.envelope, used.name)) offset 0) r,
-      lateral (select client, filter from weir.subscription where "messageType" = p_type and client = r.client limit 1) s
-    where s.filter - used.name = '{}' or weir.passes_filter(m.envelope, s.filter - used.name)
-    group by s.client order by s.client;
+        select filter - routed.name as rest from weir.subscription
+        where "messageType" = p_type and client = routed.client limit 1) s,
+      lateral (
+        select case when s.rest = '{}' then routed.numbers
+          else array(select n from unnest(routed.numbers) n where weir.passes_filter(envelopes[n], s.rest)) end as numbers
+        offset 0) passed
+    where passed.numbers <> '{}' order by routed.client;
 end $$;`;

@@ -27,6 +27,11 @@ create or replace function weir.escaped(p_text text) returns text language sql i
   select replace(p_text, E'\\', E'\\\\')
 $$;
 
+-- Null for a value that has NUL.
+create or replace function weir.unescaped(p_value text) returns text language sql immutable as $$
+  select case when strpos(replace(p_value, E'\\\\', ''), E'\\') = 0 then replace(p_value, E'\\\\', E'\\') end
+$$;
+
 -- Escapes the envelope's strings while they are still JSON text, since jsonb refuses the JSON for NUL.
 create or replace function weir.parse_envelope(p_envelope text) returns jsonb language sql immutable as $$
   select replace(replace(p_envelope, E'\\\\', E'\\u005c\\u005c'), E'\\u0000', E'\\u005c0')::jsonb

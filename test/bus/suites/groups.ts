@@ -277,6 +277,17 @@ export const groupsSuite = (bus) => {
       expect(bodiesOf(await both.drain())).toEqual(['from shop']);
     });
 
+    test('each selector tells a backslash and a zero from NUL', async () => {
+      const queue = await bus.subscribe({ filter: { 'tag.a': ['\\0'], 'tag.b': ['\\0'] } });
+      const values = ['\\0', '\0', '\\\\0', '\\\0'];
+      const messages = values.flatMap((a) => values.map((b) => ({ body: a + b, tags: { a, b } })));
+      await bus.admin
+        .post(`${queue.publishPath}/batch`)
+        .send({ messages, ifNoSubscribers: 'ignore' })
+        .expect(202);
+      expect(bodiesOf(await queue.drain())).toEqual(['\\0\\0']);
+    });
+
     test('a full queue refuses only what it would get', async () => {
       const full = await bus.subscribe({ ...forTenants('a'), restrictQueueLength: true, maxQueueLength: 2 });
       const other = await bus.subscribe(forTenants('b'), { type: full.type });

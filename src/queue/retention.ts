@@ -64,8 +64,7 @@ declare
   next json;
   is_full boolean := false;
   bytes bigint := 0;
-  in_group record;
-  group_counts jsonb := '{}';
+  first_refused integer;
   n integer := 0;
   row_ids tid[];
   ids uuid[];
@@ -91,12 +90,7 @@ begin
     (select found.* from (select distinct unnest(p_ids) as id) given, lateral (${withId('done', 'given.id')}) found
      where (published_at, serial) >= (p_from, p_from_serial) order by published_at, serial)
   loop
-    parsed[n + 1] := weir.parse_envelope(m.envelope);
     is_full := (target.length + n >= target.bound) is true;
-    for in_group in select * from weir.bounded_groups(sub.id, sub.groups, parsed, array[n + 1]) where sub.groups is not null loop
-      group_counts := group_counts || jsonb_build_object(in_group.name, coalesce((group_counts->in_group.name)::bigint, 0) + 1);
-      is_full := is_full or in_group.length + (group_counts->in_group.name)::bigint > in_group.bound;
-    end loop;
     bytes := bytes + octet_length(m.body);
     if is_full or n = ${LIMITS.batchMessages} or bytes > ${LIMITS.batchBytes} then
       next := json_build_object('publishedAt', m.published_at, 'serial', m.serial);
@@ -108,15 +102,34 @@ begin
     ids[n] := m.id;
     lanes[n] := weir.priority_lane(m.position);
     envelopes[n] := m.envelope;
+    parsed[n] := weir.parse_envelope(m.envelope);
     bodies[n] := m.body;
     published_ats[n] := m.published_at;
     serials[n] := m.serial;
   end loop;
 
+  if n > 0 and sub.groups is not null then
+    -- Of each group's messages, the one after those that it has room for.
+    select min(numbers[greatest(room, 0) + 1]) into first_refused from (
+      select array_agg(number order by number) filter (where number is not null) as numbers, min(room) as room from (
+        select weir.group_of(envelope, sub.groups) as name, number, null::bigint as room
+        from unnest(parsed) with ordinality p(envelope, number)
+        union all
+        select name, null, bound - length from weir.bounded_groups(sub.id, sub.groups, parsed, target.chosen)) r
+      group by name) g
+    where room < cardinality(numbers);
+  end if;
+  if first_refused is not null then
+    is_full := true;
+    next := json_build_object('publishedAt', published_ats[first_refused], 'serial', serials[first_refused]);
+    n := first_refused - 1;
+    target.chosen := target.chosen[:n];
+  end if;
+
   if n > 0 then
     perform weir.enqueue(
       target, weir.read_intake(sub.id), weir.now_ms(), ids, lanes, envelopes, bodies, null, parsed, published_ats, serials);
-    delete from weir.done where ctid = any(row_ids);
+    delete from weir.done where ctid = any(row_ids[:n]);
   end if;
   return json_build_object('count', n, 'next', next, 'full', is_full);
 end $$;`;

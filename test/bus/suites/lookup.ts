@@ -167,6 +167,18 @@ export const lookupSuite = (bus) => {
       expect(bodiesOf(await queue.drain())).toEqual(['4', '5']);
     });
 
+    test('it stops at the first message whose own group is full', async () => {
+      const queue = await bus.subscribe({ retainMs: HOUR_MS, groups: { by: 'tag.tenant' } });
+      const send = (bodies) => queue.batch(bodies.map((body) => ({ body, tags: { tenant: body[0] } })));
+      await send(['a1', 'a2', 'b1', 'a3', 'b2', 'a4']);
+      await queue.drain();
+      await send(['b0']);
+      await bus.admin.put(`${queue.path}/groups?name=b`).send({ maxQueueLength: 2 }).expect(200);
+      const { next } = (await replay(queue, always).expect(200)).body;
+      expect(bodiesOf(await queue.drain()).toSorted()).toEqual(['a1', 'a2', 'a3', 'b0', 'b1']);
+      await replay(queue, { ...always, after: next }).expect(200, { replayed: 2, next: null });
+    });
+
     test('it is a conflict with keepLatest', async () => {
       const queue = await bus.subscribe({ retainMs: HOUR_MS, orderBy: 'sender', keepLatest: true });
       expect((await replay(queue, always).expect(409)).body.detail).toContain('keepLatest');

@@ -90,7 +90,7 @@ export class BacklogService {
     const ref = checkRef(given);
     const { search } = check(SearchOptions, options);
     const paging = new Paging(options, /^\d{15,16}$/);
-    const rows = await this.find(ref, LIMITS.batchBytes, `${routine}(sub, $3, $4, $5, $6, $7)`, [
+    const rows = await this.find(ref, LIMITS.batchBytes, `${routine}(sub, $3, $4, $5, $6, $7, $8)`, [
       paging.after ?? 0,
       paging.limit,
       ...searchArguments(search),

@@ -54,6 +54,7 @@ returns table (${FOUND_COLUMNS}) language plpgsql stable ${INDEX_PLANS_ONLY} as 
 declare ${DECLARATIONS}
   folded_text constant text := weir.fold_case(p_text, p_letters);
   folded_escaped constant text := weir.fold_case(p_escaped, p_letters);
+  folded_in_json constant text := weir.fold_case(p_in_json, p_letters);
   shown integer := 0;
   shown_bytes bigint := 0;
   searched integer := 0;
@@ -67,7 +68,7 @@ begin
         and t.position > greatest(p_after, l * ${LANE_SPAN} + ${front}) and t.position < (l + 1) * ${LANE_SPAN}
       order by t.position
     loop
-      matches := p_text is null or weir.contains(m.body, m.envelope, folded_text, folded_escaped, p_letters);
+      matches := p_text is null or weir.contains(m.body, m.envelope, folded_text, folded_escaped, folded_in_json, p_letters);
       searched := searched + 1;
       searched_bytes := searched_bytes + octet_length(m.body);
       shown := shown + matches::integer;

@@ -3,14 +3,15 @@ import { escaped } from './selectors.js';
 /** Each letter outside ASCII costs a pass over the text. Any further ones must match exactly. */
 const MOST_LETTERS = 64;
 
-export const SEARCH_PARAMETERS = 'p_text bytea, p_escaped bytea, p_letters bytea[]';
+export const SEARCH_PARAMETERS = 'p_text bytea, p_escaped bytea, p_in_json bytea, p_letters bytea[]';
 
-/** The values for `SEARCH_PARAMETERS`: the text, the text as a tag would hold it, and [capital, small] pairs. */
+/** The values for `SEARCH_PARAMETERS`: the text, the same as a tag and as an envelope would hold it, and [capital, small] pairs. */
 export function searchArguments(text: string | undefined): (Buffer | Buffer[] | null)[] {
-  if (!text) return [null, null, null];
+  if (!text) return [null, null, null, null];
   const capitals = new Set(text.toUpperCase().match(/(?!\p{ASCII})\p{Cased}/gu));
   const letters = [...capitals].slice(0, MOST_LETTERS).flatMap((capital) => [capital, capital.toLowerCase()]);
-  return [Buffer.from(text), Buffer.from(escaped(text)), letters.map((letter) => Buffer.from(letter))];
+  const forms = [text, escaped(text), JSON.stringify(text).slice(1, -1)];
+  return [...forms.map((form) => Buffer.from(form)), letters.map((letter) => Buffer.from(letter))];
 }
 
 /** A body may hold any bytes, and a database's locale may know only ASCII, so `lower` alone cannot ignore case. */
@@ -31,12 +32,15 @@ begin
   return lower(folded collate "C");
 end $$;
 
--- p_text and p_escaped are folded already.
-create or replace function weir.contains(p_body bytea, p_envelope text, p_text text, p_escaped text, p_letters bytea[])
-returns boolean language plpgsql stable as $$
+-- The three forms of the text are folded already.
+create or replace function weir.contains(
+  p_body bytea, p_envelope text, p_text text, p_escaped text, p_in_json text, p_letters bytea[]
+) returns boolean language plpgsql stable as $$
 begin
   if strpos(weir.fold_case(p_body, p_letters), p_text) > 0 then return true; end if;
   if strpos(p_envelope, '"tags":') = 0 then return false; end if;
+  -- Parsing costs far more than this look at the whole envelope.
+  if strpos(weir.fold_case(convert_to(p_envelope, 'UTF8'), p_letters), p_in_json) = 0 then return false; end if;
   return exists (
     select from jsonb_each_text(weir.parse_envelope(p_envelope)->'tags'), unnest(array[key, value]) part
     where strpos(weir.fold_case(convert_to(part, 'UTF8'), p_letters), p_escaped) > 0);

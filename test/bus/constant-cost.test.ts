@@ -60,7 +60,7 @@ describeWithPostgres('the cost of a message', () => {
       status: await pagesFor(about(queue, 'weir.status(id)')),
       reclaim: await pagesFor(claiming(queue)),
       lookup: await pagesFor(about(queue, 'weir.find_message(sub, gen_random_uuid())')),
-      listing: await pagesFor(about(queue, 'weir.peek_messages(sub, 0, 1, null, null, null)')),
+      listing: await pagesFor(about(queue, 'weir.peek_messages(sub, 0, 1, null, null, null, null)')),
       ack: await pagesFor(settling(queue, 'ack')),
     };
   }

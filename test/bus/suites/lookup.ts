@@ -176,7 +176,8 @@ export const lookupSuite = (bus) => {
       await bus.admin.put(`${queue.path}/groups?name=b`).send({ maxQueueLength: 2 }).expect(200);
       const { next } = (await replay(queue, always).expect(200)).body;
       expect(bodiesOf(await queue.drain()).toSorted()).toEqual(['a1', 'a2', 'a3', 'b0', 'b1']);
-      await replay(queue, { ...always, after: next }).expect(200, { replayed: 2, next: null });
+      await replay(queue, { ...always, after: next }).expect(200);
+      expect(bodiesOf(await queue.drain()).toSorted()).toEqual(['a4', 'b0', 'b2']);
     });
 
     test('it is a conflict with keepLatest', async () => {

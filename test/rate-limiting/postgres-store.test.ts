@@ -1,9 +1,14 @@
 import { randomUUID } from 'node:crypto';
-import { RateLimitStrategy } from '../../src/rate-limiting/index.ts';
+import pg from 'pg';
+import { PostgresStore, RateLimitStrategy } from '../../src/rate-limiting/index.ts';
+import { CLEAN_UP } from '../../src/rate-limiting/stores/postgres-schema.ts';
 import { describeWithPgBouncer, startPgBouncer } from '../support/pgbouncer.ts';
 import { createDatabase, describeWithPostgres, query } from '../support/postgres.ts';
 import { eventually } from '../support/processes.ts';
 import { postgresBackend } from './backends.ts';
+import { ManualClock } from './manual-clock.ts';
+
+const HOUR = 3_600_000;
 
 describeWithPostgres('PostgresStore', () => {
   let database;
@@ -96,6 +101,35 @@ describeWithPostgres('PostgresStore', () => {
     expect((await eventually(() => strategy.tryAcquire())).remaining).toBe(1e6 - 1);
   });
 
+  test('writes do not hurry the clean-up of a table that is slow to read', async () => {
+    const clock = new ManualClock();
+    const pool = new pg.Pool({ connectionString: database.url });
+    let cleanUps = 0;
+    const slowToClean = {
+      query(statement, values) {
+        if (statement === CLEAN_UP) [cleanUps, clock.time] = [cleanUps + 1, clock.time + 1000];
+        return pool.query(statement, values);
+      },
+    };
+    const store = new PostgresStore(slowToClean, { clock });
+    backend = { stop: () => store.close().then(() => pool.end().then(database.drop)) };
+    const strategy = new RateLimitStrategy({ store, name: 'n', intervalMs: 1, storeTimeoutMs: HOUR });
+    const writeAndWait = async (ms) => {
+      // The store corrects its idea of the server's time with a read, and pauses if it must try again.
+      let isWritten = false;
+      void strategy.tryAcquire().then(() => (isWritten = true));
+      await eventually(() => clock.advance(2).then(() => isWritten));
+      await clock.advance(ms);
+    };
+
+    await writeAndWait(6000);
+    await store.close();
+    await writeAndWait(90_000);
+    expect(cleanUps).toBe(1);
+    await clock.advance(11_000);
+    expect(cleanUps).toBe(2);
+  });
+
   test('a refusal writes nothing', async () => {
     backend = postgresBackend(database);
     const strategy = strategyOn(backend.connect(), 1);
@@ -103,6 +137,10 @@ describeWithPostgres('PostgresStore', () => {
     await strategy.tryAcquire();
     const before = await version();
     expect((await strategy.tryAcquire()).allowed).toBe(false);
+    // Another instance knows nothing of the key, and offers to make it.
+    const other = strategyOn(backend.connect(), 1);
+    await other.callsInInterval('another key');
+    expect((await other.tryAcquire()).allowed).toBe(false);
     expect(await version()).toEqual(before);
   });
 });

@@ -9,7 +9,8 @@ export class ExpiryTimer {
   /** `removeExpired` returns how soon it is needed again, or `Infinity`. */
   constructor(
     private readonly clock: Clock,
-    private readonly leastPauseMs: number,
+    /** How long `expect` puts a clean-up off, at the least. */
+    public leastPauseMs: number,
     private readonly removeExpired: () => number | Promise<number>,
   ) {}
 

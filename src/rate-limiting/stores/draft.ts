@@ -31,6 +31,7 @@ export function newDraft(guess: Guess, format: Format<unknown>, state: unknown):
     expected: guess.text,
     next: UNCHANGED,
     expiresAt: 0,
+    keepsExpiry: false,
     precedence: '',
     offer: '',
     guess,
@@ -65,6 +66,7 @@ export function remember({ guess, next, state, ledger, expiresAt }: Draft, clock
   guess.state = state;
   guess.ledger = ledger;
   guess.precedence = undefined;
+  guess.expiresAt = expiresAt;
   if (state !== undefined) guess.goneAt = expiresAt - clockOffset;
 }
 

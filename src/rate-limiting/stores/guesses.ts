@@ -13,6 +13,8 @@ export interface Guess {
   precedence: Precedence | undefined;
   /** True once a guess was wrong, which shows that other processes use the key. */
   isShared: boolean;
+  /** The expiry that this process wrote with `text`, on the store's clock. 0 if it only read the text. */
+  expiresAt: number;
   /** When the store drops the key, on the local clock. */
   goneAt: number;
   /** Its place in the batch that is being planned, if it is in it. */
@@ -43,6 +45,7 @@ export class Guesses {
       ledger: undefined,
       precedence: undefined,
       isShared: false,
+      expiresAt: 0,
       goneAt: localNow,
       draftIndex: 0,
     };

@@ -119,7 +119,14 @@ do $install$ begin
     now_ms bigint := ${NOW_MS};
   begin
     if now_ms between not_before and not_after then
-      update weir.rate_limits set state = next_state, expires_at = expiry where key = id and state = expected;
+      if expected <> '' then
+        update weir.rate_limits set state = next_state, expires_at = expiry where key = id and state = expected;
+      else
+        -- A conflict would lock the row, which is a write, so a key that is in use must not reach it.
+        insert into weir.rate_limits select id, next_state, expiry
+        where not exists (select from weir.rate_limits where key = id and state <> '' and expires_at >= now_ms)
+        on conflict (key) do update set state = excluded.state, expires_at = excluded.expires_at;
+      end if;
       if found then return now_ms; end if;
     end if;
     return weir.swap_rate_limits_v1(array[stripe], id, expected, next_state, array[expiry], null, '', not_before, not_after);
@@ -179,9 +186,20 @@ do $install$ begin
   end $draw$;
 end $install$`;
 
-export const WRITE = 'select weir.write_rate_limits_v1($1, $2, $3, $4, $5, $6, $7) as reply';
-export const DRAW = 'select weir.draw_rate_limits_v1($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) as reply';
-export const SWAP = 'select weir.swap_rate_limits_v1($1, $2, $3, $4, $5, $6, $7, $8, $9) as reply';
+/** A statement that is prepared once on each connection. */
+export interface NamedStatement {
+  name: string;
+  text: string;
+}
+
+function callOf(name: string, parameterCount: number): NamedStatement {
+  const parameters = Array.from({ length: parameterCount }, (_, index) => `$${index + 1}`);
+  return { name: `weir_${name}`, text: `select weir.${name}(${parameters.join(', ')}) as reply` };
+}
+
+export const WRITE = callOf('write_rate_limits_v1', 7);
+export const DRAW = callOf('draw_rate_limits_v1', 10);
+export const SWAP = callOf('swap_rate_limits_v1', 9);
 
 /** It skips locked rows, so it waits for nobody and cannot be part of a deadlock. */
 export const CLEAN_UP = `

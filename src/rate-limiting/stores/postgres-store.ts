@@ -7,6 +7,7 @@ import {
   INSTALL_SHORTCUTS,
   INSTALL_SWAP,
   IS_INSTALLED,
+  type NamedStatement,
   SWAP,
   WRITE,
 } from './postgres-schema.js';
@@ -18,17 +19,15 @@ export interface PostgresConnection {
   query(statement: Statement, values?: unknown[]): Promise<{ rows: unknown[] }>;
 }
 
-/** One with a name is prepared once on each connection. */
-type Statement = string | { name: string; text: string };
+type Statement = string | NamedStatement;
 
 /** Keys share this many locks. More would cost a batch a lock for each key, and batches would still collide. */
 const LOCKS = 16;
+const STRIPES = Array.from({ length: LOCKS }, (_, stripe) => stripe);
 const CLEAN_UP_PAUSE_MS = 5000;
 const CLEAN_UP_ROWS = 10_000;
 /** A clean-up reads the whole table, so the pause grows with its duration. */
 const PAUSE_PER_CLEAN_UP_MS = 100;
-
-const PREPARED_WRITE = { name: 'weir_write_rate_limits_v1', text: WRITE };
 
 const NOT_PREPARED_HERE = ['26000', '42P05'];
 const MISSING_OBJECT = ['3F000', '42P01', '42883'];
@@ -66,7 +65,8 @@ export class PostgresStore extends SharedStore {
 
   protected async swap(request: SwapRequest): Promise<SwapReply> {
     if (!this.hasShortcuts) await this.install();
-    const [statement, values] = this.statementFor(request);
+    const { named, values } = this.callFor(request);
+    const statement = this.prepares ? named : named.text;
     try {
       const reply = toReply((await this.row<{ reply: string }>(statement, values)).reply);
       const earliest = request.swaps.reduce(
@@ -88,17 +88,16 @@ export class PostgresStore extends SharedStore {
     }
   }
 
-  private statementFor(request: SwapRequest): [statement: Statement, values: unknown[]] {
+  private callFor(request: SwapRequest): { named: NamedStatement; values: unknown[] } {
     const { swaps, notBefore, notAfter } = request;
     const lone = this.hasShortcuts && loneWrite(swaps);
-    if (lone)
-      return [
-        this.prepares ? PREPARED_WRITE : WRITE,
-        [stripeOf(lone.id), lone.id, lone.expected, lone.next, lone.expiresAt, notBefore, notAfter],
-      ];
+    if (lone) {
+      const { id, expected, next, expiresAt } = lone;
+      return { named: WRITE, values: [stripeOf(id), id, expected, next, expiresAt, notBefore, notAfter] };
+    }
     if (this.hasShortcuts && swaps.some(({ offer }) => offer !== ''))
-      return [DRAW, [...toParameters(request), column(swaps, ({ offer }) => offer)]];
-    return [SWAP, toParameters(request)];
+      return { named: DRAW, values: [...toParameters(request), column(swaps, ({ offer }) => offer)] };
+    return { named: SWAP, values: toParameters(request) };
   }
 
   private async installIfMissing(): Promise<void> {
@@ -128,6 +127,7 @@ export class PostgresStore extends SharedStore {
       ]);
       if (Number(cleaned.deleted) === CLEAN_UP_ROWS) return 0;
       const pauseMs = Math.max(CLEAN_UP_PAUSE_MS, (this.clock.now() - startedAt) * PAUSE_PER_CLEAN_UP_MS);
+      this.expiryTimer.leastPauseMs = pauseMs;
       return Math.max(pauseMs, Number(cleaned.due_in_ms ?? Infinity));
     } catch {
       // Expired rows already read as absent, and the next write schedules another clean-up.
@@ -147,11 +147,12 @@ function stripeOf(id: string): number {
 
 function toParameters({ swaps, notBefore, notAfter }: SwapRequest): unknown[] {
   const numbers = (field: (swap: Swap) => number) => `{${swaps.map(field).join()}}`;
+  const isLocked: boolean[] = [];
   // A comparison alone takes no lock and writes nothing.
-  const written = swaps.filter(({ next, precedence }) => next !== UNCHANGED || precedence !== '');
-  const locks = Uint16Array.from(new Set(written.map(({ id }) => stripeOf(id)))).sort();
+  for (const { id, next, precedence } of swaps)
+    if (next !== UNCHANGED || precedence !== '') isLocked[stripeOf(id)] = true;
   return [
-    `{${locks.join()}}`,
+    `{${STRIPES.filter((stripe) => isLocked[stripe]).join()}}`,
     column(swaps, ({ id }) => id),
     column(swaps, ({ expected }) => expected),
     column(swaps, ({ next }) => next),
@@ -165,8 +166,8 @@ function toParameters({ swaps, notBefore, notAfter }: SwapRequest): unknown[] {
 
 /** The time, then a line for each wrong guess: its index, a space or (for a draw) a tilde, and the key's text. */
 function toReply(answer: string): SwapReply {
-  const [time, ...lines] = answer.split('\n');
-  const reply: SwapReply = { now: Number(time), mismatches: [], draws: [] };
+  const lines = answer.split('\n');
+  const reply: SwapReply = { now: Number(lines.shift()), mismatches: [], draws: [] };
   for (const line of lines) {
     const end = line.search(/\D/);
     (line[end] === '~' ? reply.draws : reply.mismatches).push([parseInt(line), line.slice(end + 1)]);

@@ -31,60 +31,61 @@ local function draw(text, offer, guessed)
 end`;
 
 /**
- * After the times, ARGV has columns: expected texts, writes, and (if any key has one) groups, precedences and offers.
+ * After the times, ARGV has the expected texts, a line each, and then JSON arrays: the next texts, their expiries and
+ * (if any key has one) each key's group, precedence and offer. An empty expiry leaves the key's as it is.
  * The reply is the time, with `{index, text, drawn}` for each key whose guess was wrong.
  */
 export const SWAP_MANY = toScript(String.raw`${READ_CLOCK}
-local count, find, match, sub = #KEYS, string.find, string.match, string.sub
-local texts = call('MGET', unpack(KEYS))
+local keys, nexts, expiries = KEYS, cjson.decode(ARGV[4]), cjson.decode(ARGV[5])
+local count, texts = #keys, call('MGET', unpack(keys))
 for i = 1, count do texts[i] = texts[i] or '' end
 
-local reply, skipped, drawn = now, nil, nil
+local reply = now
 if table.concat(texts, '\n') ~= ARGV[3] then
+  local find, match, sub = string.find, string.match, string.sub
   ${DRAW}
-  reply, skipped, drawn = { now }, {}, {}
+  reply = { now }
   local nextExpected = string.gmatch(ARGV[3] .. '\n', '([^\n]*)\n')
-  local nextWrite = string.gmatch(ARGV[4] .. '\n', '([^\n]*)\n')
-  local nextExtra = string.gmatch((ARGV[5] or '') .. '\n', '(%d+)|([^|]*)|([^\n]*)\n')
-  local groups, failed = {}, {}
+  local extras, groups, failed = cjson.decode(ARGV[6] or '[]'), {}, {}
   for i = 1, count do
-    local text, write, group, precedence, offer = texts[i], nextWrite(), nextExtra()
-    groups[i] = group ~= '0' and group or i
+    local text, group, precedence, offer = texts[i], unpack(extras[i] or { 0, '', '' })
+    groups[i] = group > 0 and group or -i
     if text ~= nextExpected() then
-      drawn[i] = inTime and offer and offer ~= '' and draw(text, offer, write)
-      if not drawn[i] then
+      local drawn = inTime and offer ~= '' and draw(text, offer, nexts[i])
+      if drawn then nexts[i] = drawn else
         failed[groups[i]] = true
-        if inTime and precedence and precedence ~= '' and text ~= '' then
+        if inTime and precedence ~= '' and text ~= '' then
           local value, rival = match(text, '^([^|]*)|?(.*)$')
           if rival == '' or precedence < rival then
             text = value .. '|' .. precedence
-            call('SET', KEYS[i], text, 'KEEPTTL')
+            call('SET', keys[i], text, 'KEEPTTL')
           end
         end
       end
-      reply[#reply + 1] = { i - 1, drawn[i] or text, drawn[i] and 1 or 0 }
+      reply[#reply + 1] = { i - 1, drawn or text, drawn and 1 or 0 }
     end
   end
-  for i = 1, count do skipped[i] = failed[groups[i]] end
+  for i = 1, count do
+    if failed[groups[i]] then nexts[i] = '${UNCHANGED}' end
+  end
 end
 
-local writes, from = ARGV[4], 1
 for i = 1, inTime and count or 0 do
-  local middle = find(writes, '|', from, true)
-  local last = find(writes, '\n', middle, true) or 0
-  local text = drawn and drawn[i] or sub(writes, from, middle - 1)
-  if text == '${UNCHANGED}' or skipped and skipped[i] then
-  elseif text == '' then call('DEL', KEYS[i])
-  else call('SET', KEYS[i], text, 'PXAT', sub(writes, middle + 1, last - 1)) end
-  from = last + 1
+  local text, expiry = nexts[i], expiries[i]
+  if text == '${UNCHANGED}' then
+  elseif text == '' then call('DEL', keys[i])
+  elseif expiry == '' then call('SET', keys[i], text, 'KEEPTTL')
+  else call('SET', keys[i], text, 'PXAT', expiry) end
 end
 return reply`);
 
-/** What a lone caller needs. After the times, ARGV has the expected text, the next text and its expiry. */
+/** What a lone caller needs. After the times, ARGV has the expected text, the next text and any new expiry. */
 export const SWAP_ONE = toScript(`${READ_CLOCK}
 local text = call('MGET', KEYS[1])[1] or ''
 if text ~= ARGV[3] then return { now, { 0, text, 0 } } end
-if inTime then call('SET', KEYS[1], ARGV[4], 'PXAT', ARGV[5]) end
+if not inTime then
+elseif ARGV[5] then call('SET', KEYS[1], ARGV[4], 'PXAT', ARGV[5])
+else call('SET', KEYS[1], ARGV[4], 'KEEPTTL') end
 return now`);
 
 function toScript(source: string): Script {

@@ -6,8 +6,8 @@ import { column, loneWrite, type Swap, type SwapReply, type SwapRequest } from '
 
 /** An ioredis `Redis` or `Cluster`. */
 interface IoredisConnection {
-  eval(script: string, keyCount: number, keysAndArguments: string[]): Promise<unknown>;
-  evalsha(sha: string, keyCount: number, keysAndArguments: string[]): Promise<unknown>;
+  eval(script: string, keyCount: number, ...keysAndArguments: string[]): Promise<unknown>;
+  evalsha(sha: string, keyCount: number, ...keysAndArguments: string[]): Promise<unknown>;
 }
 
 /** A node-redis client, cluster or sentinel. */
@@ -40,8 +40,9 @@ export class RedisStore extends SharedStore {
     const keys = swaps.map(({ id }) => id);
     const values = [String(notBefore), String(notAfter)];
     const lone = loneWrite(swaps);
-    if (lone) values.push(lone.expected, lone.next, String(lone.expiresAt));
-    else values.push(...columnsOf(swaps));
+    if (!lone) values.push(...columnsOf(swaps));
+    else if (lone.keepsExpiry) values.push(lone.expected, lone.next);
+    else values.push(lone.expected, lone.next, String(lone.expiresAt));
 
     const script = lone ? SWAP_ONE : SWAP_MANY;
     try {
@@ -60,7 +61,7 @@ function evaluateOn(redis: RedisConnection): Evaluate {
         redis[by === 'sha' ? 'evalSha' : 'eval'](script[by], { keys, arguments: values });
     if ('evalsha' in redis)
       return (script, by, keys, values) =>
-        redis[by === 'sha' ? 'evalsha' : 'eval'](script[by], keys.length, keys.concat(values));
+        redis[by === 'sha' ? 'evalsha' : 'eval'](script[by], keys.length, ...keys, ...values);
   }
   throw badOption('The connection', 'an ioredis or a node-redis client', typeof redis);
 }
@@ -68,10 +69,11 @@ function evaluateOn(redis: RedisConnection): Evaluate {
 function columnsOf(swaps: readonly Swap[]): string[] {
   const columns = [
     column(swaps, ({ expected }) => expected),
-    column(swaps, ({ next, expiresAt }) => `${next}|${expiresAt}`),
+    JSON.stringify(swaps.map(({ next }) => next)),
+    JSON.stringify(swaps.map(({ expiresAt, keepsExpiry }) => (keepsExpiry ? '' : String(expiresAt)))),
   ];
   if (swaps.some(({ group, precedence, offer }) => group || precedence || offer))
-    columns.push(column(swaps, ({ group, precedence, offer }) => `${group}|${precedence}|${offer}`));
+    columns.push(JSON.stringify(swaps.map(({ group, precedence, offer }) => [group, precedence, offer])));
   return columns;
 }
 

@@ -5,7 +5,7 @@ import { MemoryStore, type StoreOptions } from '../core/memory-store.js';
 import type { Store, Update } from '../core/store.js';
 import { Guesses } from './guesses.js';
 import { ReplyWatch } from './reply-watch.js';
-import { GRACE_MS, type Job, ROUNDING_MS, SwapPlan } from './swap-plan.js';
+import { GRACE_MS, type Job, ROUNDING_MS, SwapPlan, type Unfinished } from './swap-plan.js';
 import type { SwapReply, SwapRequest } from './swap.js';
 
 type Lane = Coalescer<Job, unknown>;
@@ -79,7 +79,7 @@ export abstract class SharedStore implements Store {
   private async runBatch(batch: Job[], timeoutMs: number): Promise<unknown[]> {
     const startedAt = this.clock.now();
     let deadline = startedAt + timeoutMs;
-    let jobs = batch;
+    let jobs: readonly Job[] = batch;
     if (this.failing) {
       // Time spent queued behind a silent server counts. Jobs with little left fail now, not in a round trip each.
       jobs = batch.filter((job) => job.submittedAt + timeoutMs / 2 > startedAt);
@@ -103,11 +103,7 @@ export abstract class SharedStore implements Store {
     return batch.map((job) => job.result);
   }
 
-  private async trySwap(
-    jobs: Job[],
-    deadline: number,
-    timeoutMs: number,
-  ): Promise<ReturnType<SwapPlan['conclude']>> {
+  private async trySwap(jobs: readonly Job[], deadline: number, timeoutMs: number): Promise<Unfinished> {
     const localNow = this.clock.now();
     // Before the first reply this is no time at all, and the request serves only to read.
     const now = this.clockOffset === undefined ? 0 : localNow + this.clockOffset;
@@ -125,7 +121,7 @@ export abstract class SharedStore implements Store {
     return plan.conclude(reply, !wasAhead && reply.now <= request.notAfter, this.clockOffset);
   }
 
-  private retryLater(jobs: Job[], timeoutMs: number): void {
+  private retryLater(jobs: readonly Job[], timeoutMs: number): void {
     if (jobs.length === 0) return;
     const now = this.clock.now();
     const paused = new Promise<void>((resolve) =>
@@ -144,7 +140,7 @@ function silence(timeoutMs: number): Error {
   return new Error(`no answer within ${timeoutMs} ms`);
 }
 
-function fail(jobs: Job[], cause: unknown): void {
+function fail(jobs: readonly Job[], cause: unknown): void {
   const error = new StoreUnavailableError(cause);
   for (const job of jobs) job.result = error;
 }

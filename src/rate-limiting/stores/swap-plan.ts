@@ -25,6 +25,14 @@ export interface PlanTime {
   latenessMs: number;
 }
 
+export interface Unfinished {
+  lost: readonly Job[];
+  /** Those that leave a key to the process that has precedence on it. */
+  standingBack: readonly Job[];
+}
+
+const ALL_FINISHED: Unfinished = { lost: [], standingBack: [] };
+
 /** A key outlives its state by this, the most a decision may be late, so that a late one still finds it. */
 export const GRACE_MS = 1000;
 /** Two clocks that tick in milliseconds, out of step. */
@@ -40,15 +48,17 @@ const LOSSES_TO_FIND_A_LEDGER = 3;
 export class SwapPlan {
   private readonly drafts: Draft[] = [];
   private readonly draftsOfJob: Draft[][];
+  private someStandBack = false;
 
   constructor(
-    private readonly jobs: Job[],
+    private readonly jobs: readonly Job[],
     private readonly guesses: Guesses,
     private readonly time: PlanTime,
   ) {
     guesses.trim();
     this.draftsOfJob = jobs.map((job) => this.decide(job));
-    for (const draft of this.drafts) if (this.mustStandBack(draft)) leaderOf(draft).standsBack = true;
+    for (const draft of this.drafts)
+      if (this.mustStandBack(draft)) this.someStandBack = leaderOf(draft).standsBack = true;
     for (const draft of this.drafts) this.finish(draft);
   }
 
@@ -57,7 +67,14 @@ export class SwapPlan {
   }
 
   /** Learns from the store's reply, and returns the jobs that must be tried again, now or after a pause. */
-  conclude(reply: SwapReply, inTime: boolean, clockOffset: number): { lost: Job[]; standingBack: Job[] } {
+  conclude(reply: SwapReply, inTime: boolean, clockOffset: number): Unfinished {
+    if (!inTime || reply.mismatches.length > 0 || reply.draws.length > 0 || this.someStandBack)
+      return this.reconcile(reply, inTime, clockOffset);
+    for (const draft of this.drafts) if (draft.next !== UNCHANGED) remember(draft, clockOffset);
+    return ALL_FINISHED;
+  }
+
+  private reconcile(reply: SwapReply, inTime: boolean, clockOffset: number): Unfinished {
     for (const [index, text] of reply.mismatches) {
       const draft = this.drafts[index] as Draft;
       leaderOf(draft).outcome = 'lost';
@@ -112,7 +129,8 @@ export class SwapPlan {
     const { drawSize = 0 } = update;
     drafts.forEach((draft, index) => {
       if (isDraw) draft.drawSize = (draft.drawSize ?? drawSize) === drawSize ? drawSize : 0;
-      const [before, after] = [draft.state, states[index]];
+      const before = draft.state;
+      const after = states[index];
       if (before && after && !draft.format.draws?.shareLimit(before, after)) leader.onlyDraws = false;
       draft.state = after;
       joinGroup(draft, leader);
@@ -178,7 +196,10 @@ export class SwapPlan {
 
     const step = group === 0 ? (draft.drawSize ?? 0) : 0;
     const draw = guess.isShared && onlyDraws && toDraw(guess, state, draft.next, format, now, step);
-    if (!draw) return;
+    if (!draw) {
+      draft.keepsExpiry = draft.expiresAt === guess.expiresAt;
+      return;
+    }
     ({ next: draft.next, offer: draft.offer, ledger: draft.ledger } = draw);
     // Draws of other processes, which this one has not seen, may be later than `now` by as much as the grace.
     draft.expiresAt = now + draw.lifeMs + 2 * GRACE_MS;
@@ -193,6 +214,7 @@ export class SwapPlan {
     guess.ledger = reading.ledger;
     guess.precedence = precedence;
     guess.isShared = true;
+    guess.expiresAt = 0;
     // A ledger outlives its state, and the next try must not guess that it is gone.
     const soonest = this.time.localNow + 2 * GRACE_MS;
     guess.goneAt =

@@ -8,6 +8,8 @@ export interface Swap {
   next: string;
   /** When the store drops `next`. */
   expiresAt: number;
+  /** True if the key already has that expiry, provided that it holds `expected`. */
+  keepsExpiry: boolean;
   /**
    * On a mismatch, the store appends `|` and this to the text it holds, in place of any precedence that sorts later.
    * Empty for none. See `precedence.ts`.

@@ -3,7 +3,8 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { WeirThrottlerStorage } from '../../src/nest.ts';
-import { admit } from '../../src/rate-limiting/core/admission.ts';
+import { admit, withdraw } from '../../src/rate-limiting/core/admission.ts';
+import { toPatience } from '../../src/rate-limiting/core/call-options.ts';
 import { systemClock } from '../../src/rate-limiting/core/clock.ts';
 import { ALGORITHMS } from '../../src/rate-limiting/core/policy.ts';
 import {
@@ -175,6 +176,29 @@ for (const kind of allBackends) {
       expect(record).toEqual({ totalHits: 1, timeToExpire: 3600, isBlocked: false, timeToBlockExpire: 0 });
     });
 
+    test('a call that names a key twice pays once, and two policies for it are an error', async () => {
+      const [one, other] = twice(RateLimitStrategy, { limit: 10, intervalMs: HOUR });
+      await one.tryAcquire({ cost: 2 });
+      const admission = await admit([one.demand({ cost: 5 }), one.demand({ cost: 1 })]);
+      expect(await other.callsInInterval()).toBe(7);
+      await withdraw(admission);
+      expect(await other.callsInInterval()).toBe(2);
+
+      const briefer = new RateLimitStrategy({ store: stores[0], name: one.name, limit: 10 });
+      expect(() => admit([one.demand({}), briefer.demand({})])).toThrow(`two have '${one.name}'`);
+    });
+
+    test('calls that need the same slots in opposite orders both run', async () => {
+      const patience = toPatience({ ...patient, maxWaitMs: 5000 });
+      const slot = { store: stores[0], patience, space: randomUUID(), limit: 1, cost: 1, leaseMs: HOUR };
+      const run = async (...keys) => {
+        const { allowed, finish } = await admit(keys.map((key) => ({ ...slot, key })));
+        await finish(true);
+        return allowed;
+      };
+      expect(await Promise.all([run('a', 'b'), run('b', 'a')])).toEqual([true, true]);
+    });
+
     test('a semaphore is never overfull, and is freed by failures too', async () => {
       const limiters = twice(ConcurrencyLimiter, { limit: 3, maxWaitMs: Infinity });
       let [running, most] = [0, 0];
@@ -227,6 +251,28 @@ for (const kind of allBackends) {
     });
 
     if (!sharedBackends.includes(kind)) return;
+
+    test('a waiter who leaves during a round trip does not hold up the one behind it', async () => {
+      const store = backend.connect();
+      const options = { store, name: randomUUID(), limit: 5, intervalMs: HOUR, maxWaitMs: Infinity };
+      const strategy = new RateLimitStrategy({ ...options, ...patient });
+      await strategy.tryAcquire({ cost: 5 });
+      const [costly, all] = [new AbortController(), AbortSignal.timeout(10_000)];
+      const calls = Promise.allSettled([
+        strategy.execute(() => {}, { signal: all }),
+        strategy.execute(() => {}, { cost: 5, signal: costly.signal }),
+        strategy.execute(() => {}, { signal: all }),
+      ]);
+      await sleep(200);
+      const swap = store.swap.bind(store);
+      store.swap = (request) => {
+        const isGrant = request.swaps[0].next.length > 1;
+        if (isGrant) costly.abort();
+        return swap(request);
+      };
+      await strategy.reset();
+      expect((await calls).map(({ status }) => status)).toEqual(['fulfilled', 'rejected', 'fulfilled']);
+    });
 
     async function startInstance(settings) {
       const child = fork(join(__dirname, 'instance.js'), [

@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { admit } from '../../src/rate-limiting/core/admission.ts';
 import {
   ConcurrencyLimiter,
   MemoryStore,
@@ -495,4 +496,17 @@ test('long keys are counted apart, and are not kept whole in memory', async () =
   expect([...store.statesOf('rate:1:n:').keys()].join().length).toBeLessThan(100);
   await strategy.reset(one.key);
   expect([one, other].map((each) => strategy.tryAcquireSync(each).allowed)).toEqual([true, false]);
+});
+
+test("a reset wakes its own key's waiters, alone or in a stack, and no others", async () => {
+  const store = new MemoryStore({ clock: new ManualClock() });
+  const [users, all] = [1, 100].map((limit) => new RateLimitStrategy({ store, limit, maxWaitMs: Infinity }));
+  for (const key of [1, 10]) users.tryAcquireSync({ key });
+  void users.execute(() => {}, { key: 10 });
+  const stacked = admit([all.demand({}), users.demand({ key: 1 })]);
+  const update = jest.spyOn(store, 'update');
+
+  await users.reset(1);
+  expect((await stacked).allowed).toBe(true);
+  expect(update.mock.calls.map(([{ cells }]) => cells.at(-1).key)).toEqual(['1', '1']);
 });

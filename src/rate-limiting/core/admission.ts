@@ -2,6 +2,7 @@ import type { Patience } from './call-options.js';
 import { blocksOnFailures, type Charge, neverFits, type Ruling } from './charges.js';
 import { RateLimitExceededError } from './errors.js';
 import { PermitGate } from './permit-gate.js';
+import { samePolicy } from './policy.js';
 import { type Release, Semaphore } from './semaphore.js';
 import type { SlotRequest } from './slot-line.js';
 import type { Store } from './store.js';
@@ -49,9 +50,10 @@ export function isRateDemand(demand: Demand): demand is RateDemand {
  */
 export function admit(demands: readonly Demand[], signal?: AbortSignal): Admission | Promise<Admission> {
   if (!demands.every(isRateDemand)) return admitWithSlots(demands, signal);
-  const [first] = demands;
-  if (!first || demands.some(({ store }) => store !== first.store)) return admitInTurn(demands, signal);
-  const ruling = PermitGate.of(first.store).acquire(demands, jointPatience(demands), signal);
+  const first = demands[0];
+  if (!first || !fitOneWrite(demands)) return admitInTurn(demands, signal);
+  const patience = demands.reduce(jointPatience, first.patience);
+  const ruling = PermitGate.of(first.store).acquire(demands, patience, signal);
   if (ruling instanceof Promise) return ruling.then((given) => toAdmission(demands, given));
   return toAdmission(demands, ruling);
 }
@@ -108,17 +110,42 @@ function countsFailures(rate: RateDemand): boolean {
   return rate.countsFailures;
 }
 
+function fitOneWrite(rates: readonly RateDemand[]): boolean {
+  if (rates.length === 1) return true;
+  return (
+    rates.every(({ store }) => store === rates[0]?.store) && withoutRepeats(rates).length === rates.length
+  );
+}
+
+/** A key has one usage, so a call that names it twice pays once, at the greater cost. */
+function withoutRepeats(rates: readonly RateDemand[]): RateDemand[] {
+  const distinct: RateDemand[] = [];
+  for (const rate of rates) {
+    const twin = distinct.find(
+      ({ store, space, key }) => store === rate.store && space === rate.space && key === rate.key,
+    );
+    if (!twin) distinct.push(rate);
+    else if (!samePolicy(twin.rule.policy, rate.rule.policy) || twin.countsFailures !== rate.countsFailures)
+      throw new RangeError(
+        `name must differ between limits that apply together, but two have '${rate.label}'`,
+      );
+    else if (rate.cost > twin.cost) distinct[distinct.indexOf(twin)] = rate;
+  }
+  return distinct;
+}
+
 /** No write spans two stores, so each is asked in turn, and a later refusal refunds the earlier grants. */
 async function admitInTurn(rates: readonly RateDemand[], signal?: AbortSignal): Promise<Admission> {
   const tooCostly = neverFits(rates);
   if (tooCostly) throw tooCostly;
+  const distinct = withoutRepeats(rates);
   const ruling: Ruling = { allowed: true, retryAfterMs: 0, standings: [] };
   const granted: Admission[] = [];
   let isAdmitted = false;
   try {
     for (const store of new Set(rates.map((rate) => rate.store))) {
       const part = await admit(
-        rates.filter((rate) => rate.store === store),
+        distinct.filter((rate) => rate.store === store),
         signal,
       );
       part.rates.forEach((rate, index) => (ruling.standings[rates.indexOf(rate)] = part.standings[index]));
@@ -138,7 +165,7 @@ async function admitWithSlots(demands: readonly Demand[], signal?: AbortSignal):
   // One order for all, or two routes that name the same slots could each hold what the other waits for.
   const slots = demands
     .filter((demand): demand is SlotDemand => !isRateDemand(demand))
-    .sort((a, b) => (a.space < b.space ? -1 : 1));
+    .sort((a, b) => (a.space + a.key < b.space + b.key ? -1 : 1));
   try {
     for (const { store, patience, ...wanted } of slots)
       releases.push(await Semaphore.of(store).acquire(wanted, patience, signal));
@@ -155,13 +182,12 @@ async function admitWithSlots(demands: readonly Demand[], signal?: AbortSignal):
 }
 
 /** Limits that are charged together are waited for together. */
-function jointPatience(rates: readonly RateDemand[]): Patience {
-  return rates
-    .map(({ patience }) => patience)
-    .reduce((a, b) => ({
-      maxWaitMs: Math.max(a.maxWaitMs, b.maxWaitMs),
-      maxWaiters: Math.min(a.maxWaiters, b.maxWaiters),
-      onStoreError: a.onStoreError === 'allow' ? b.onStoreError : 'throw',
-      storeTimeoutMs: Math.min(a.storeTimeoutMs, b.storeTimeoutMs),
-    }));
+function jointPatience(a: Patience, { patience: b }: RateDemand): Patience {
+  if (a === b) return a;
+  return {
+    maxWaitMs: Math.max(a.maxWaitMs, b.maxWaitMs),
+    maxWaiters: Math.min(a.maxWaiters, b.maxWaiters),
+    onStoreError: a.onStoreError === 'allow' ? b.onStoreError : 'throw',
+    storeTimeoutMs: Math.min(a.storeTimeoutMs, b.storeTimeoutMs),
+  };
 }

@@ -35,7 +35,7 @@ export interface Standing extends Decision {
 export interface Ruling {
   allowed: boolean;
   retryAfterMs: number;
-  /** One for each charge, unless the store failed and the call was let through. */
+  /** One for each charge, unless it repeats another, or the store failed and the call was let through. */
   standings: (Standing | undefined)[];
 }
 

@@ -53,6 +53,8 @@ export class PermitGate {
   static readonly of = perStore((store) => new PermitGate(store));
 
   private readonly lines = new Map<string, PermitLine>();
+  /** Each key's own line, and those of the stacks that it is in. */
+  private readonly linesByCell = new Map<string, Set<PermitLine>>();
 
   private constructor(private readonly store: Store) {}
 
@@ -86,10 +88,15 @@ export class PermitGate {
     return this.amend(charge, patience, (usage, now) => afterFailure(usage, charge, paidAt, now));
   }
 
-  /** Tells the waiters of a key that its usage or its policy has changed. Without a key, those of every key. */
-  reconsider(space: string, key = ''): void {
-    const cell = space + key;
-    for (const [id, line] of this.lines) if (id.includes(cell)) line.reconsider();
+  /** Tells the waiters of a key that its usage has changed. */
+  reconsider(space: string, key: string): void {
+    this.linesByCell.get(space + key)?.forEach((line) => line.reconsider());
+  }
+
+  /** Tells the waiters of every key of a limit that its policy has changed. */
+  reconsiderAll(space: string): void {
+    for (const [cell, lines] of this.linesByCell)
+      if (cell.startsWith(space)) lines.forEach((line) => line.reconsider());
   }
 
   private async amend(
@@ -124,7 +131,7 @@ export class PermitGate {
 
     let answer: Ruling | undefined;
     const answered = new Promise<Ruling>((resolve, reject) => {
-      const line = lineIn(this.lines, lineId(charges), (onEmpty) => new PermitLine(this.store, onEmpty));
+      const line = lineIn(this.lines, lineId(charges), (onEmpty) => this.openLine(charges, onEmpty));
       line.join({
         request: charges,
         patience,
@@ -139,6 +146,21 @@ export class PermitGate {
       });
     });
     return patience.maxWaitMs === 0 && answer ? answer : answered;
+  }
+
+  private openLine(charges: readonly Charge[], onEmpty: () => void): PermitLine {
+    const { linesByCell } = this;
+    const cells = charges.map(({ space, key }) => space + key);
+    const line = new PermitLine(this.store, () => {
+      onEmpty();
+      for (const cell of cells) {
+        const lines = linesByCell.get(cell);
+        if (lines?.delete(line) && lines.size === 0) linesByCell.delete(cell);
+      }
+    });
+    for (const cell of cells)
+      linesByCell.set(cell, (linesByCell.get(cell) ?? new Set<PermitLine>()).add(line));
+    return line;
   }
 }
 

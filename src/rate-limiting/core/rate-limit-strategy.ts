@@ -240,11 +240,12 @@ export class RateLimitStrategy extends ComposableStep {
       usages.set(key, spend(spend(usage, usage.policy, now, 0), policy, now, 0));
     });
     this.rule.policy = policy;
-    this.gate.reconsider(this.space);
+    this.gate.reconsiderAll(this.space);
     return this;
   }
 }
 
-function toDecision({ allowed, retryAfterMs, standings: [standing] }: Ruling): Decision {
+function toDecision({ allowed, retryAfterMs, standings }: Ruling): Decision {
+  const standing = standings[0];
   return { allowed, remaining: standing?.remaining ?? 0, retryAfterMs, resetMs: standing?.resetMs ?? 0 };
 }

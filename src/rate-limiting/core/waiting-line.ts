@@ -136,8 +136,10 @@ export abstract class WaitingLine<Request, Answer, Outcome extends Round<Request
     const [first] = this.waiters;
     this.remove(waiter)?.reject(waiter.signal?.reason);
     if (waiter.queued) this.onLeft();
+    // The round under way may be waiting on its behalf, once those ahead of it have been served.
+    if (this.serving) this.wake();
     // Not at once: those behind it may share its signal, and must leave before anything is granted to them.
-    if (waiter === first) queueMicrotask(() => this.wake());
+    else if (waiter === first) queueMicrotask(() => this.wake());
   }
 
   private remove(waiter: Waiter<Request, Answer>): Waiter<Request, Answer> | undefined {

@@ -189,7 +189,7 @@ describeInBrowser('the console in an incident', () => {
     await queue.nack(await queue.pull(), { dead: true });
     await visitQueue(queue);
     await expectText('1 key held');
-    await expectText(/Holds back .A-17/);
+    await expectText(/Holds back the key .A-17/);
     await press('Redrive', region('Diagnosis'));
     await save({}, 'Redrive');
     expect(bodiesOf(await queue.drain())).toEqual(['0', '1', '2']);
@@ -224,7 +224,14 @@ describeInBrowser('the console in an incident', () => {
     await press('Sign out');
     await signIn(VIEWER_KEY);
     await expectText('Read-only');
+    await page.setViewportSize({ width: 375, height: 700 });
     await page.reload();
+    const linesOfBrand = await page.locator('.brand').evaluate((brand) => {
+      const range = brand.ownerDocument.createRange();
+      range.selectNode(brand.lastChild);
+      return range.getClientRects().length;
+    });
+    expect(linesOfBrand).toBe(1);
     const offered = () => page.locator('main button:not(.switch *)').allTextContents();
 
     await expectText('1 queue is full');

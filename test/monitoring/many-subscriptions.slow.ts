@@ -61,7 +61,7 @@ describeWithPostgres(`a client with ${COUNT} subscriptions`, () => {
       await queue.publish().expect(202);
       return transaction(work);
     });
-    const { body } = await bus.admin.delete('/v1/clients/many').expect(409);
+    const { body } = await bus.admin.delete(`/v1/clients/${queue.client}`).expect(409);
     spy.mockRestore();
     expect(await queue.drain()).toHaveLength(1);
     return body;
@@ -100,5 +100,12 @@ describeWithPostgres(`a client with ${COUNT} subscriptions`, () => {
     expect(mostLocks).toBeLessThanOrEqual(400);
     expect(await left()).toBe(0);
     await bus.admin.get('/v1/clients/many').expect(404);
+  });
+
+  test('one with 200 loses none, whichever of its queues gets a message', async () => {
+    const queues = [];
+    for (let n = 100; n < 300; n++) queues.push(await bus.subscribe({}, { client: 'some', type: `T${n}` }));
+    await deleteAsMessageComes(queues.at(-1));
+    expect(await left()).toBe(200);
   });
 });

@@ -81,7 +81,9 @@ export function Message({ queue, message, open }: Props & { open: boolean }) {
         </time>
         <span>{message.sender}</span>
         <code>{body?.preview ?? message.id}</code>
-        {state === 'dead' && orderKey !== undefined && <span class="chip">Holds back {named(orderKey)}</span>}
+        {state === 'dead' && orderKey !== undefined && (
+          <span class="chip">Holds back the key {named(orderKey)}</span>
+        )}
         {lastError && <span class="bad">{lastError}</span>}
       </summary>
       <Facts message={message} />

@@ -4,6 +4,7 @@ import { numberedBatches, order, USUAL_BYTES } from './bodies.js';
 import { httpRequest, withConnections } from './connection.js';
 import { closedLoop, share } from './loops.js';
 
+const CHURN_BATCH = 100;
 const DISTINCT_BODIES = 2000;
 const DISTINCT_BYTES = 16 * 1024 * 1024;
 
@@ -73,6 +74,18 @@ export class HttpQueue {
   /** Publishes `count` small messages by the fastest way. */
   preload(count, messageOptions) {
     return this.publish({ connections: 4, batch: 1000, bytes: 100, steps: count / 1000, messageOptions });
+  }
+
+  /** Eight loops each publish a batch, then pull and acknowledge one, for `ms`. Resolves to messages a second. */
+  async churn(ms) {
+    const request = this.prebuilt({ batch: CHURN_BATCH });
+    const { rate } = await withConnections(this.ports, 8, (callers) =>
+      closedLoop(callers, { ms }, async (connection, index) => {
+        await this.send(connection, request(index), CHURN_BATCH);
+        return this.take(connection, CHURN_BATCH);
+      }),
+    );
+    return rate;
   }
 
   /** Gives `work` one connection. */

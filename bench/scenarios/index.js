@@ -14,6 +14,7 @@ import { overload } from './overload.js';
 import { batch, publish, publishing, single } from './publishing.js';
 import { snapshot } from './snapshot.js';
 import { sqs } from './sqs.js';
+import { tenMinutes } from './ten-minutes.js';
 import { transactions } from './transactions.js';
 import { webhooks } from './webhooks.js';
 import * as wide from './wide-publishing.js';
@@ -43,6 +44,7 @@ const sections = {
   },
   distance: {
     'far-peers': distance.peers,
+    'far-standby': distance.peersWithStandby,
     'far-rate': distance.rate,
     'far-webhooks': distance.besideWebhooks,
   },
@@ -58,6 +60,7 @@ const sections = {
     backlog,
     'small-backlog': smallBacklog,
   },
+  long: { 'ten-minutes': tenMinutes },
   wide: {
     bodies: wide.bodies,
     'fan-out': wide.fanOut,

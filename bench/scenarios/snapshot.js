@@ -1,12 +1,9 @@
 import pg from 'pg';
 import { options, sized } from '../harness/options.js';
 import { interleave } from '../harness/rounds.js';
-import { withConnections } from '../load/connection.js';
-import { closedLoop } from '../load/loops.js';
 import { startWeir } from '../servers/weir.js';
 
 const HELD_MS = 60_000;
-const BATCH = 100;
 
 /** What a backup or a long report does: no row deleted from now on can be vacuumed away. */
 function holdSnapshot(scope, url) {
@@ -21,25 +18,17 @@ function holdSnapshot(scope, url) {
 export async function snapshot(scope) {
   const weir = await startWeir(scope);
   const queue = await weir.subscribe();
-  const request = queue.prebuilt({ batch: BATCH });
-  const churn = (ms) =>
-    withConnections(weir.ports, 8, (callers) =>
-      closedLoop(callers, { ms }, async (connection, index) => {
-        await queue.send(connection, request(index), BATCH);
-        return queue.take(connection, BATCH);
-      }),
-    );
   const sample = (name) =>
     interleave(scope, [{ name }], async () => ({
       work: 'Publish, pull and ack by 100s',
       unit: 'messages/s',
-      value: (await churn(options.sampleMs)).rate,
+      value: await queue.churn(options.sampleMs),
     }));
 
-  await churn(2 * options.warmUpMs);
+  await queue.churn(2 * options.warmUpMs);
   const quiet = await sample('Weir, no snapshot');
   await holdSnapshot(scope, weir.database.url);
-  await churn(sized(HELD_MS));
+  await queue.churn(sized(HELD_MS));
   const held = await sample('Weir, a minute into a snapshot');
   await weir.verify();
   return [...held, ...quiet];

@@ -1,4 +1,3 @@
-import { startPostgres } from '../../test/support/postgres-server.ts';
 import { options } from '../harness/options.js';
 import { interleave, repeat } from '../harness/rounds.js';
 import { percentile } from '../harness/statistics.js';
@@ -6,12 +5,11 @@ import { checkStored } from '../harness/tally.js';
 import { CALLERS, TYPES } from '../libraries/in-transactions.js';
 import { numberedOrder } from '../load/bodies.js';
 import { paced } from '../load/loops.js';
-import { urlAtDistance } from '../servers/distance.js';
 import { startLibrary } from '../servers/library-process.js';
 import { freshDatabase, postgres } from '../servers/postgres.js';
+import { STANDBY_MS, withStandby } from '../servers/standby.js';
 import { startWeir } from '../servers/weir.js';
 
-const STANDBY_MS = 10;
 const HTTP_PAUSE_MS = 50;
 const LATENCY = { warmUp: 10, count: Math.ceil(options.sampleMs / 30), pauseMs: 8 };
 
@@ -20,15 +18,6 @@ const CONTENDERS = [
   { name: 'Weir, beside HTTP senders of both types', library: 'weir-transactions', besideHttp: true },
   { name: 'pg-boss', library: 'pg-boss-transactions', peer: true },
 ];
-
-/** A primary whose every commit waits for a standby that is `STANDBY_MS` away. */
-async function withStandby(scope) {
-  const primary = await scope.start(postgres);
-  const standbyOf = { url: await urlAtDistance(scope, primary.url, STANDBY_MS) };
-  await scope.start(() => startPostgres({ standbyOf, settings: { cluster_name: 'standby' } }));
-  await primary.configure('synchronous_standby_names', 'standby');
-  return { url: primary.url, stop() {} };
-}
 
 async function subscribeToBoth(scope, database) {
   const bus = await startWeir(scope, { database });

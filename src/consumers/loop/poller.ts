@@ -93,9 +93,8 @@ export class Poller {
     const { source } = this.settings;
     const batch = await source.receive(max, signal);
     const count = batch.messages.length;
-    const useful = Math.min(Math.ceil(this.window.capacity / source.traits.maxReceive), MAX_RECEIVES);
     const wasFull = count >= max;
-    this.maxReceives = wasFull ? Math.min(this.maxReceives + 1, useful) : 1;
+    this.maxReceives = wasFull ? Math.min(this.maxReceives + 1, this.window.receivesAtOnce, MAX_RECEIVES) : 1;
     this.window.received(batch.messages, wasFull, performance.now() - askedAt);
     if (count > 0) this.onBatch(batch, askedAt, wasFull);
     return count;

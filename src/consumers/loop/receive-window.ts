@@ -30,6 +30,13 @@ export class ReceiveWindow {
     return this.settings.concurrency * callSize(this.settings);
   }
 
+  /** Receives may overtake each other, so a consumer that handles one call at a time makes no more than it must. */
+  get receivesAtOnce(): number {
+    const { concurrency, source } = this.settings;
+    const isFast = concurrency > 1 && this.ahead > source.traits.maxReceive && !source.traits.billedPerCall;
+    return Math.max(Math.ceil(this.capacity / source.traits.maxReceive), isFast ? 2 : 1);
+  }
+
   private get maxAtLimits(): number {
     const atOnce = this.settings.limits?.capacity ?? Infinity;
     return atOnce < Infinity ? Math.min(atOnce, this.capacity) : Infinity;

@@ -66,8 +66,8 @@ const startCaller = (scope, settings) =>
 
 /** Decisions a second in each of `processes`, after a check that the store recorded every one. */
 async function rates(scope, settings, processes = 1) {
-  // Processes share the cores, and each needs the same processor time to warm its compiler.
-  const warmUpMs = (options.warmUpMs / 3) * Math.min(processes, 4);
+  // V8 compiles a function after thousands of calls, which take seconds if each waits for a store.
+  const warmUpMs = settings.address ? 2 * options.warmUpMs : options.warmUpMs / 3;
   const children = [];
   while (children.length < processes) children.push(await startCaller(scope, { ...settings, warmUpMs }));
   const all = (task) => Promise.all(children.map((child) => child.run(task)));

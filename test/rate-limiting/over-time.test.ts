@@ -99,7 +99,8 @@ for (const kind of allBackends.filter(
       async (algorithm) => {
         const strategies = instances({ algorithm, limit: 3, intervalMs: HOUR, blockMs: 10 * HOUR });
         const guess = async (index) => admit([{ ...strategies[index % 4].demand({}), countsFailures: true }]);
-        const waitInHours = async () => Math.ceil((await guess(0)).retryAfterMs / HOUR);
+        // One instance's idea of the store's clock may lag another's by a round trip.
+        const waitInHours = async () => Math.ceil(((await guess(0)).retryAfterMs - 10_000) / HOUR);
         const running = (await Promise.all(times(20, guess))).filter(({ allowed }) => allowed);
         expect(running).toHaveLength(3);
         await Promise.all([running[0].finish(false), running[1].finish(false)]);

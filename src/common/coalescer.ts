@@ -22,6 +22,13 @@ interface Pending<Job, Result> {
   reject(error: unknown): void;
 }
 
+const RESOLVED = Promise.resolve();
+
+/** As `queueMicrotask`, without the async resource that Node makes for each call of that. */
+function inMicrotask(callback: () => void): void {
+  void RESOLVED.then(callback);
+}
+
 /** Jobs that arrive while a batch is under way go out together in the next one. There is no timer. */
 export class Coalescer<Job, Result> {
   private readonly pending: Pending<Job, Result>[] = [];
@@ -54,7 +61,7 @@ export class Coalescer<Job, Result> {
     if (this.scheduled || !this.mayStart) return;
     this.scheduled = true;
     // One turn of the event loop lets every request that has already been read join the batch.
-    const defer = this.options.eager && this.lastBatchSize === 1 ? queueMicrotask : setImmediate;
+    const defer = this.options.eager && this.lastBatchSize === 1 ? inMicrotask : setImmediate;
     defer(() => {
       this.scheduled = false;
       if (this.mayStart) void this.runBatch(this.takeBatch());
@@ -96,7 +103,7 @@ export class Coalescer<Job, Result> {
       answer = (pending) => pending.reject(error);
     }
     this.running--;
-    this.failOverdue(performance.now());
+    if (this.options.patience) this.failOverdue(performance.now());
     if (this.pending.length === 0 && this.running === 0) this.options.onIdle?.();
     this.schedule();
     // A batch that has just started needs a tick to reach its socket. The server then works while these callers do.

@@ -128,7 +128,14 @@ export class PermitGate {
       // A call that reaches a shared store here may not wait, so its promise always holds a ruling.
       if (ruling) return ruling as Ruling | Promise<Ruling>;
     }
+    return this.joinLine(charges, patience, signal);
+  }
 
+  private joinLine(
+    charges: readonly Charge[],
+    patience: Patience,
+    signal?: AbortSignal,
+  ): Ruling | Promise<Ruling> {
     let answer: Ruling | undefined;
     const answered = new Promise<Ruling>((resolve, reject) => {
       const line = lineIn(this.lines, lineId(charges), (onEmpty) => this.openLine(charges, onEmpty));

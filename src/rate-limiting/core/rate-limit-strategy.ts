@@ -136,9 +136,14 @@ export class RateLimitStrategy extends ComposableStep {
   }
 
   /** Takes the permits if they are there. It never waits, and never passes a caller who does. */
-  async tryAcquire(options: AcquireOptions = {}): Promise<Decision> {
-    if (this.memory) return this.tryAcquireSync(options);
-    return toDecision(await this.gate.acquire([this.demand(options)], this.noPatience));
+  tryAcquire(options: AcquireOptions = {}): Promise<Decision> {
+    // An async function would allocate its frame at each call.
+    try {
+      if (this.memory) return Promise.resolve(this.tryAcquireSync(options));
+      return Promise.resolve(this.gate.acquire([this.demand(options)], this.noPatience)).then(toDecision);
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   /** `tryAcquire` without a promise, for a `MemoryStore`. */

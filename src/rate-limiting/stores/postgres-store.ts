@@ -68,7 +68,8 @@ export class PostgresStore extends SharedStore {
     const { named, values } = this.callFor(request);
     const statement = this.prepares ? named : named.text;
     try {
-      const reply = toReply((await this.row<{ reply: string }>(statement, values)).reply);
+      const { rows } = await this.pool.query(statement, values);
+      const reply = toReply((rows[0] as { reply: string }).reply);
       const earliest = request.swaps.reduce(
         (least, swap) => (swap.next === UNCHANGED ? least : Math.min(least, swap.expiresAt)),
         Infinity,
@@ -135,7 +136,7 @@ export class PostgresStore extends SharedStore {
     }
   }
 
-  private async row<Row>(statement: Statement, values?: unknown[]): Promise<Row> {
+  private async row<Row>(statement: string, values?: unknown[]): Promise<Row> {
     return (await this.pool.query(statement, values)).rows[0] as Row;
   }
 }
@@ -166,6 +167,7 @@ function toParameters({ swaps, notBefore, notAfter }: SwapRequest): unknown[] {
 
 /** The time, then a line for each wrong guess: its index, a space or (for a draw) a tilde, and the key's text. */
 function toReply(answer: string): SwapReply {
+  if (!answer.includes('\n')) return { now: Number(answer), mismatches: [], draws: [] };
   const lines = answer.split('\n');
   const reply: SwapReply = { now: Number(lines.shift()), mismatches: [], draws: [] };
   for (const line of lines) {

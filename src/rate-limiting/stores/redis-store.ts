@@ -36,7 +36,7 @@ export class RedisStore extends SharedStore {
     this.evaluate = evaluateOn(redis);
   }
 
-  protected async swap({ swaps, notBefore, notAfter }: SwapRequest): Promise<SwapReply> {
+  protected swap({ swaps, notBefore, notAfter }: SwapRequest): Promise<SwapReply> {
     const keys = swaps.map(({ id }) => id);
     const values = [String(notBefore), String(notAfter)];
     const lone = loneWrite(swaps);
@@ -45,12 +45,10 @@ export class RedisStore extends SharedStore {
     else values.push(lone.expected, lone.next, String(lone.expiresAt));
 
     const script = lone ? SWAP_ONE : SWAP_MANY;
-    try {
-      return toReply(await this.evaluate(script, 'sha', keys, values));
-    } catch (error) {
+    return this.evaluate(script, 'sha', keys, values).then(toReply, (error: unknown) => {
       if (!String(error).includes('NOSCRIPT')) throw error;
-      return toReply(await this.evaluate(script, 'source', keys, values));
-    }
+      return this.evaluate(script, 'source', keys, values).then(toReply);
+    });
   }
 }
 

@@ -1,45 +1,44 @@
 import type { Clock } from '../core/clock.js';
 
-interface Pending {
-  deadline: number;
-  giveUp(): void;
+export function silence(timeoutMs: number): Error {
+  return new Error(`no answer within ${timeoutMs} ms`);
 }
 
-/** Gives up on replies that are overdue. One timer serves them all, since a timer for each would slow a lone caller. */
+/** Awaits one reply after another. One timer serves them all, since a timer for each would slow a lone caller. */
 export class ReplyWatch {
-  private readonly pending = new Set<Pending>();
+  private deadline = 0;
+  /** Does nothing once the latest reply has come. */
+  private giveUp?: (error: Error) => void;
   private checkAt = Infinity;
   private cancelCheck?: () => void;
 
-  constructor(private readonly clock: Clock) {}
+  constructor(
+    private readonly clock: Clock,
+    readonly timeoutMs: number,
+  ) {}
 
-  /** Settles as `reply` does, or rejects with `error()` at `deadline`. */
-  until<Reply>(deadline: number, reply: Promise<Reply>, error: () => Error): Promise<Reply> {
+  /** Settles as `reply` does, or rejects at `deadline`. */
+  until<Reply>(deadline: number, reply: Promise<Reply>): Promise<Reply> {
+    this.deadline = deadline;
+    if (deadline < this.checkAt) this.checkAtDeadline();
     return new Promise((resolve, reject) => {
-      // After a stall of this process the reply may be there unread; one more turn of the event loop reads it.
-      const entry = { deadline, giveUp: () => setImmediate(() => reject(error())) };
-      this.pending.add(entry);
-      this.checkBy(deadline);
-      reply.then(
-        (value) => (this.pending.delete(entry), resolve(value)),
-        (cause: unknown) => (this.pending.delete(entry), reject(cause)),
-      );
+      this.giveUp = reject;
+      reply.then(resolve, reject);
     });
   }
 
-  private checkBy(time: number): void {
-    if (time >= this.checkAt) return;
+  private checkAtDeadline(): void {
     this.cancelCheck?.();
-    this.checkAt = time;
-    this.cancelCheck = this.clock.setTimer(() => this.check(), time - this.clock.now(), { background: true });
+    this.checkAt = this.deadline;
+    const delayMs = this.deadline - this.clock.now();
+    this.cancelCheck = this.clock.setTimer(() => this.check(), delayMs, { background: true });
   }
 
   private check(): void {
-    const now = Math.max(this.checkAt, this.clock.now());
+    if (this.deadline > this.checkAt) return this.checkAtDeadline();
     this.checkAt = Infinity;
-    for (const entry of this.pending) {
-      if (entry.deadline > now) this.checkBy(entry.deadline);
-      else if (this.pending.delete(entry)) entry.giveUp();
-    }
+    const { giveUp } = this;
+    // After a stall of this process the reply may be there unread; one more turn of the event loop reads it.
+    setImmediate(() => giveUp?.(silence(this.timeoutMs)));
   }
 }

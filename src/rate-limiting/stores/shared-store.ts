@@ -4,8 +4,8 @@ import { StoreUnavailableError } from '../core/errors.js';
 import { MemoryStore, type StoreOptions } from '../core/memory-store.js';
 import type { Store, Update } from '../core/store.js';
 import { Guesses } from './guesses.js';
-import { ReplyWatch } from './reply-watch.js';
-import { GRACE_MS, type Job, ROUNDING_MS, SwapPlan, type Unfinished } from './swap-plan.js';
+import { ReplyWatch, silence } from './reply-watch.js';
+import { GRACE_MS, type Job, SwapPlan } from './swap-plan.js';
 import type { SwapReply, SwapRequest } from './swap.js';
 
 type Lane = Coalescer<Job, unknown>;
@@ -24,7 +24,6 @@ export abstract class SharedStore implements Store {
   readonly clock: Clock;
   private readonly memory: MemoryStore;
   private readonly guesses: Guesses;
-  private readonly replies: ReplyWatch;
   private readonly lanesByTimeout = new Map<number, Lane[]>();
   /** The server's clock less the local one. It is never overestimated, except when a clock jumps. */
   private clockOffset?: number;
@@ -35,7 +34,6 @@ export abstract class SharedStore implements Store {
     this.memory = new MemoryStore(options);
     this.guesses = new Guesses(this.memory, idPrefix);
     this.clock = this.memory.clock;
-    this.replies = new ReplyWatch(this.clock);
   }
 
   /** With two, this process decides one batch while the server applies the other, at twice the round trips. */
@@ -61,41 +59,50 @@ export abstract class SharedStore implements Store {
 
   /** A lane has one batch under way. A key keeps to its lane, and jobs share one only if they share a timeout. */
   private laneOf({ update: { timeoutMs, cells } }: Job): Lane {
-    let lanes = this.lanesByTimeout.get(timeoutMs);
-    if (!lanes) {
-      const open = () =>
-        new Coalescer<Job, unknown>({
-          run: (jobs) => this.runBatch(jobs, timeoutMs),
-          weigh: (job) => job.update.cells.length,
-          maxWeight: MOST_KEYS_A_BATCH,
-          eager: true,
-        });
-      this.lanesByTimeout.set(timeoutMs, (lanes = Array.from({ length: this.lanes }, open)));
-    }
+    const lanes = this.lanesByTimeout.get(timeoutMs) ?? this.openLanes(timeoutMs);
     const key = cells[0]?.key ?? '';
     return lanes[(key.charCodeAt(key.length - 1) || 0) % lanes.length] as Lane;
   }
 
-  private async runBatch(batch: Job[], timeoutMs: number): Promise<unknown[]> {
-    const startedAt = this.clock.now();
-    let deadline = startedAt + timeoutMs;
-    let jobs: readonly Job[] = batch;
-    if (this.failing) {
-      // Time spent queued behind a silent server counts. Jobs with little left fail now, not in a round trip each.
-      jobs = batch.filter((job) => job.submittedAt + timeoutMs / 2 > startedAt);
-      if (jobs.length < batch.length) fail(batch, silence(timeoutMs));
-      for (const job of jobs) deadline = Math.min(deadline, job.submittedAt + timeoutMs);
+  private openLanes(timeoutMs: number): Lane[] {
+    const lanes = Array.from({ length: this.lanes }, () => {
+      const replies = new ReplyWatch(this.clock, timeoutMs);
+      return new Coalescer<Job, unknown>({
+        run: (jobs) => this.runBatch(jobs, replies),
+        weigh: (job) => job.update.cells.length,
+        maxWeight: MOST_KEYS_A_BATCH,
+        eager: true,
+      });
+    });
+    this.lanesByTimeout.set(timeoutMs, lanes);
+    return lanes;
+  }
+
+  private async runBatch(batch: Job[], replies: ReplyWatch): Promise<unknown[]> {
+    const { timeoutMs } = replies;
+    let sentAt = this.clock.now();
+    let jobs: readonly Job[] = this.failing ? failOverdue(batch, sentAt, timeoutMs) : batch;
+    let deadline = sentAt + timeoutMs;
+    for (const job of jobs) {
+      job.firstSentAt ??= sentAt;
+      // Time spent queued behind a silent server counts.
+      if (this.failing) deadline = Math.min(deadline, job.submittedAt + timeoutMs);
     }
-    for (const job of jobs) job.firstSentAt ??= startedAt;
 
     try {
       for (let tries = 0; tries < TRIES_A_BATCH && jobs.length > 0; tries++) {
-        const { lost, standingBack } = await this.trySwap(jobs, deadline, timeoutMs);
-        this.retryLater(standingBack, timeoutMs);
+        const plan = this.plan(jobs, sentAt);
+        const reply = await replies.until(deadline, this.swap(plan.request));
+        const repliedAt = this.clock.now();
+        this.roundTripMs = repliedAt - sentAt;
+        this.failing = false;
+        const { lost, standingBack } = plan.conclude(reply, this.learnTime(plan.request, reply, repliedAt));
+        if (standingBack.length > 0) this.retryLater(standingBack, timeoutMs);
         jobs = lost;
-        if (lost.length > 0) deadline = this.clock.now() + timeoutMs;
+        sentAt = repliedAt;
+        deadline = sentAt + timeoutMs;
       }
-      this.retryLater(jobs, timeoutMs);
+      if (jobs.length > 0) this.retryLater(jobs, timeoutMs);
     } catch (error) {
       this.failing = true;
       fail(jobs, error);
@@ -103,26 +110,21 @@ export abstract class SharedStore implements Store {
     return batch.map((job) => job.result);
   }
 
-  private async trySwap(jobs: readonly Job[], deadline: number, timeoutMs: number): Promise<Unfinished> {
-    const localNow = this.clock.now();
+  private plan(jobs: readonly Job[], localNow: number): SwapPlan {
     // Before the first reply this is no time at all, and the request serves only to read.
     const now = this.clockOffset === undefined ? 0 : localNow + this.clockOffset;
     const latenessMs = Math.min(GRACE_MS, LEAST_LATENESS_MS + 2 * this.roundTripMs);
-    const plan = new SwapPlan(jobs, this.guesses, { now, localNow, latenessMs });
-    const request = { swaps: plan.swaps, notBefore: now - ROUNDING_MS, notAfter: now + latenessMs };
-    const reply = await this.replies.until(deadline, this.swap(request), () => silence(timeoutMs));
+    return new SwapPlan(jobs, this.guesses, { now, localNow, latenessMs });
+  }
 
-    const repliedAt = this.clock.now();
+  /** Returns the new `clockOffset`. */
+  private learnTime({ notBefore }: SwapRequest, reply: SwapReply, repliedAt: number): number {
     const offset = reply.now - repliedAt;
-    const wasAhead = reply.now < request.notBefore;
-    this.clockOffset = wasAhead ? offset : Math.max(offset, this.clockOffset ?? offset);
-    this.roundTripMs = repliedAt - localNow;
-    this.failing = false;
-    return plan.conclude(reply, !wasAhead && reply.now <= request.notAfter, this.clockOffset);
+    const wasAhead = reply.now < notBefore;
+    return (this.clockOffset = wasAhead ? offset : Math.max(offset, this.clockOffset ?? offset));
   }
 
   private retryLater(jobs: readonly Job[], timeoutMs: number): void {
-    if (jobs.length === 0) return;
     const now = this.clock.now();
     const paused = new Promise<void>((resolve) =>
       this.clock.setTimer(resolve, 1 + Math.round(Math.random())),
@@ -136,8 +138,11 @@ export abstract class SharedStore implements Store {
   }
 }
 
-function silence(timeoutMs: number): Error {
-  return new Error(`no answer within ${timeoutMs} ms`);
+/** Jobs with little time left fail now, and not in a round trip each. Returns the others. */
+function failOverdue(batch: Job[], now: number, timeoutMs: number): Job[] {
+  const jobs = batch.filter((job) => job.submittedAt + timeoutMs / 2 > now);
+  if (jobs.length < batch.length) fail(batch, silence(timeoutMs));
+  return jobs;
 }
 
 function fail(jobs: readonly Job[], cause: unknown): void {

@@ -3,7 +3,7 @@ import { type Draft, earlier, joinGroup, leaderOf, newDraft, remember } from './
 import type { Guesses } from './guesses.js';
 import { read, type Reading, toDraw } from './ledger.js';
 import { formatPrecedence, splitPrecedence } from './precedence.js';
-import { type Swap, type SwapReply, UNCHANGED } from './swap.js';
+import { type SwapReply, type SwapRequest, UNCHANGED } from './swap.js';
 
 export interface Job {
   update: Update<unknown, unknown>;
@@ -25,7 +25,7 @@ export interface PlanTime {
   latenessMs: number;
 }
 
-export interface Unfinished {
+interface Unfinished {
   lost: readonly Job[];
   /** Those that leave a key to the process that has precedence on it. */
   standingBack: readonly Job[];
@@ -36,7 +36,7 @@ const ALL_FINISHED: Unfinished = { lost: [], standingBack: [] };
 /** A key outlives its state by this, the most a decision may be late, so that a late one still finds it. */
 export const GRACE_MS = 1000;
 /** Two clocks that tick in milliseconds, out of step. */
-export const ROUNDING_MS = 2;
+const ROUNDING_MS = 2;
 
 /**
  * A draw may lose this often while it learns a key's state and which process's ledger was opened. Precedence would stop
@@ -46,6 +46,7 @@ const LOSSES_TO_FIND_A_LEDGER = 3;
 
 /** Decides a batch of jobs against guessed states, and says which swaps would make those decisions true. */
 export class SwapPlan {
+  readonly request: SwapRequest;
   private readonly drafts: Draft[] = [];
   private readonly draftsOfJob: Draft[][];
   private someStandBack = false;
@@ -60,14 +61,16 @@ export class SwapPlan {
     for (const draft of this.drafts)
       if (this.mustStandBack(draft)) this.someStandBack = leaderOf(draft).standsBack = true;
     for (const draft of this.drafts) this.finish(draft);
-  }
-
-  get swaps(): readonly Swap[] {
-    return this.drafts;
+    this.request = {
+      swaps: this.drafts,
+      notBefore: time.now - ROUNDING_MS,
+      notAfter: time.now + time.latenessMs,
+    };
   }
 
   /** Learns from the store's reply, and returns the jobs that must be tried again, now or after a pause. */
-  conclude(reply: SwapReply, inTime: boolean, clockOffset: number): Unfinished {
+  conclude(reply: SwapReply, clockOffset: number): Unfinished {
+    const inTime = reply.now >= this.request.notBefore && reply.now <= this.request.notAfter;
     if (!inTime || reply.mismatches.length > 0 || reply.draws.length > 0 || this.someStandBack)
       return this.reconcile(reply, inTime, clockOffset);
     for (const draft of this.drafts) if (draft.next !== UNCHANGED) remember(draft, clockOffset);
@@ -127,14 +130,15 @@ export class SwapPlan {
     // A refusal may stand beside draws, since it is decided again on what the store shows.
     leader.onlyDraws &&= isDraw || update.isPure === true;
     const { drawSize = 0 } = update;
-    drafts.forEach((draft, index) => {
+    for (let index = 0; index < drafts.length; index++) {
+      const draft = drafts[index] as Draft;
       if (isDraw) draft.drawSize = (draft.drawSize ?? drawSize) === drawSize ? drawSize : 0;
       const before = draft.state;
       const after = states[index];
       if (before && after && !draft.format.draws?.shareLimit(before, after)) leader.onlyDraws = false;
       draft.state = after;
       joinGroup(draft, leader);
-    });
+    }
     return drafts;
   }
 

@@ -202,9 +202,13 @@ CREATE TABLE weir.idempotency (
     message_id uuid NOT NULL,
     accepted_at bigint NOT NULL,
     dropped text[],
-    held_by xid8
+    held_by xid8,
+    later_fingerprints uuid[],
+    later_ids uuid[]
 )
-WITH (autovacuum_vacuum_scale_factor='0.05', autovacuum_vacuum_threshold='10000');
+WITH (autovacuum_vacuum_scale_factor='0.05', autovacuum_vacuum_threshold='10000', toast_tuple_target='8160');
+ALTER TABLE ONLY weir.idempotency ALTER COLUMN later_fingerprints SET STORAGE EXTERNAL;
+ALTER TABLE ONLY weir.idempotency ALTER COLUMN later_ids SET STORAGE EXTERNAL;
 CREATE TABLE weir.intake_state (
     subscription integer NOT NULL,
     version bigint DEFAULT 0 NOT NULL,
@@ -372,51 +376,51 @@ CREATE TABLE weir.ticket (
 WITH (autovacuum_vacuum_scale_factor='0.01', autovacuum_vacuum_threshold='2000', vacuum_truncate='false');
 ALTER TABLE ONLY weir.migrations ALTER COLUMN id SET DEFAULT nextval('weir.migrations_id_seq'::regclass);
 ALTER TABLE ONLY weir.subscription ALTER COLUMN id SET DEFAULT nextval('weir.subscription_id_seq'::regclass);
-INSERT INTO weir.client VALUES ('shop', '{Заказ}', '{"limit": 1000}', '2027-01-02 17:16:33.476218+00');
-INSERT INTO weir.client VALUES ('billing', '{}', NULL, '2027-01-02 17:16:33.496706+00');
-INSERT INTO weir.client VALUES ('archive', '{}', NULL, '2027-01-02 17:16:33.511495+00');
-INSERT INTO weir.client VALUES ('shipping', '{}', NULL, '2027-01-02 17:16:33.585173+00');
-INSERT INTO weir.client_key VALUES ('070cbb38-8223-4411-8b47-a49cc284cd38', 'shop', '61f32e17ddf86a0fc18614b41b4baf3ca4de66fee513ebd651a40ed58e74fff9', '2027-01-02 17:16:33.490951+00', NULL, 'weir_7kIH5c');
-INSERT INTO weir.dead_letter VALUES (1000000000000001, 1798910193523, '01a2d767-2f6f-7000-9397-0ec4d149bdbd', 1, '{"sender":"admin","contentType":"text/plain"}', '\x64656164', 1798910193546, 2, 'it failed', 1, NULL, NULL, NULL, NULL);
-INSERT INTO weir.dead_letter VALUES (1000000000000001, 1798910193606, '01a2d767-2fc3-7000-849b-9889601fb238', 3, '{"sender":"admin","contentType":"application/octet-stream","tags":{"order":"a","tenant":"acme"}}', '\x6131', 1798910193621, 1, 'The receiver reported a failure', 1, NULL, NULL, '\x61636d65', '\x343a61636d6561');
-INSERT INTO weir.delivery_state VALUES (1, 7, 0, 1, 1, 4, 0, 3, '{0,0,0,0,0,0,0,0,0,3,0,0,0,0,0,0,0,0,0,0}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1798910193559}', 1798996593556, 0, 0, 0, 0, 'The receiver reported a failure', 1798910193559, 0, 0, 0, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0}', false, NULL, NULL, NULL, NULL, false, NULL, false, NULL, 0, 0, 0, NULL, NULL, NULL, 0, 0, '{1798910193556,2000}', NULL, NULL);
-INSERT INTO weir.delivery_state VALUES (2, 2, 0, 0, 0, 0, 0, 0, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,1}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1798996593563}', NULL, 0, 0, 0, 0, NULL, 1798910193565, 0, 0, 0, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0}', false, NULL, NULL, NULL, NULL, false, NULL, false, NULL, 0, 0, 0, NULL, NULL, NULL, 0, 0, NULL, NULL, NULL);
-INSERT INTO weir.delivery_state VALUES (3, 5, 1, 1, 1, 3, 1, 1, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL}', 1798996593610, 0, 0, 1798910193628, 1, 'The receiver reported a failure', 1798910193628, 0, 0, 0, '{0,0,0,0,0,0,0,0,0,1,0,0,0,0,0,0,0,0,0,0}', false, NULL, NULL, NULL, NULL, false, 1798910193628, true, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0}', 6, 0, 8, 1798910193610, NULL, NULL, 0, 1, NULL, NULL, NULL);
-INSERT INTO weir.done VALUES (1798910193628, 1000000000000003, 1798910193606, 3, '01a2d767-2fc3-7002-816d-baa4e64c8ae1', 3, 1, NULL, '{"sender":"admin","contentType":"application/octet-stream","tags":{"order":"c","tenant":"acme"}}', '\x6331');
-INSERT INTO weir.due VALUES (1000000000000003, 1798910193559, 1, 10, 1, 7, 59, 0, false, '\x', 'The receiver reported a failure', false);
-INSERT INTO weir.due VALUES (2000000000000001, 1798996593563, 2, 10, 0, 7, 59, 0, false, '\x', NULL, false);
-INSERT INTO weir.due VALUES (2000000000000001, 1798996593563, 1, 10, 0, 7, 59, 0, false, '\x', NULL, false);
-INSERT INTO weir.due VALUES (1000000000000006, 1798910193628, 3, 10, 0, 2, 96, 0, false, '\x61636d65', NULL, false);
+INSERT INTO weir.client VALUES ('shop', '{Заказ}', '{"limit": 1000}', '2027-01-04 15:29:37.197174+00');
+INSERT INTO weir.client VALUES ('billing', '{}', NULL, '2027-01-04 15:29:37.235894+00');
+INSERT INTO weir.client VALUES ('archive', '{}', NULL, '2027-01-04 15:29:37.255019+00');
+INSERT INTO weir.client VALUES ('shipping', '{}', NULL, '2027-01-04 15:29:37.388176+00');
+INSERT INTO weir.client_key VALUES ('8e1ba8fd-7e49-4062-83d3-817801c4f343', 'shop', '73692ce111f6c63bed850732e92609f358efb41a1b0624bcd7859e8ac4cbfd46', '2027-01-04 15:29:37.223307+00', NULL, 'weir_TW7fJ1');
+INSERT INTO weir.dead_letter VALUES (1000000000000001, 1799076577275, '01a2e151-fff7-7000-82e9-c62bc8947319', 1, '{"sender":"admin","contentType":"text/plain"}', '\x64656164', 1799076577326, 2, 'it failed', 1, NULL, NULL, NULL, NULL);
+INSERT INTO weir.dead_letter VALUES (1000000000000001, 1799076577423, '01a2e152-008a-7000-92c0-b4b6ac23965c', 3, '{"sender":"admin","contentType":"application/octet-stream","tags":{"order":"a","tenant":"acme"}}', '\x6131', 1799076577443, 1, 'The receiver reported a failure', 1, NULL, NULL, '\x61636d65', '\x343a61636d6561');
+INSERT INTO weir.delivery_state VALUES (1, 7, 0, 1, 1, 4, 0, 3, '{0,0,0,0,0,0,0,0,0,3,0,0,0,0,0,0,0,0,0,0}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1799076577346}', 1799162977341, 0, 0, 0, 0, 'The receiver reported a failure', 1799076577346, 0, 0, 0, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0}', false, NULL, NULL, NULL, NULL, false, NULL, false, NULL, 0, 0, 0, NULL, NULL, NULL, 0, 0, '{1799076577341,2000}', NULL, NULL);
+INSERT INTO weir.delivery_state VALUES (2, 2, 0, 0, 0, 0, 0, 0, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,1}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1799162977352}', NULL, 0, 0, 0, 0, NULL, 1799076577358, 0, 0, 0, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0}', false, NULL, NULL, NULL, NULL, false, NULL, false, NULL, 0, 0, 0, NULL, NULL, NULL, 0, 0, NULL, NULL, NULL);
+INSERT INTO weir.delivery_state VALUES (3, 5, 1, 1, 1, 3, 1, 1, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL}', 1799162977429, 0, 0, 1799076577452, 1, 'The receiver reported a failure', 1799076577452, 0, 0, 0, '{0,0,0,0,0,0,0,0,0,1,0,0,0,0,0,0,0,0,0,0}', false, NULL, NULL, NULL, NULL, false, 1799076577452, true, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0}', 6, 0, 8, 1799076577429, NULL, NULL, 0, 1, NULL, NULL, NULL);
+INSERT INTO weir.done VALUES (1799076577452, 1000000000000003, 1799076577423, 3, '01a2e152-008b-7001-82a2-78a7eaa006c9', 3, 1, NULL, '{"sender":"admin","contentType":"application/octet-stream","tags":{"order":"c","tenant":"acme"}}', '\x6331');
+INSERT INTO weir.due VALUES (1000000000000003, 1799076577346, 1, 10, 1, 7, 59, 0, false, '\x', 'The receiver reported a failure', false);
+INSERT INTO weir.due VALUES (2000000000000001, 1799162977352, 2, 10, 0, 7, 59, 0, false, '\x', NULL, false);
+INSERT INTO weir.due VALUES (2000000000000001, 1799162977352, 1, 10, 0, 7, 59, 0, false, '\x', NULL, false);
+INSERT INTO weir.due VALUES (1000000000000006, 1799076577452, 3, 10, 0, 2, 96, 0, false, '\x61636d65', NULL, false);
 INSERT INTO weir.group_intake VALUES (3, '\x', 0, 0, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0}', '', NULL, 0);
 INSERT INTO weir.group_intake VALUES (3, '\x61636d65', 6, 6, '{0,0,0,0,0,0,0,0,0,6,0,0,0,0,0,0,0,0,0,0}', 'acme', NULL, 0);
 INSERT INTO weir.group_intake VALUES (3, '\x676c6f626578', 7, 1, '{0,0,0,0,0,0,0,0,0,7,0,0,0,0,0,0,0,0,0,0}', 'globex', '{"paused": true}', 0);
 INSERT INTO weir.group_state VALUES (3, '\x', 2, 0, 0, 0, 0, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0}', '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL}', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 2, NULL);
 INSERT INTO weir.group_state VALUES (3, '\x676c6f626578', 3, 0, 0, 0, 0, '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0}', '{0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL}', '{"paused": true}', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 3, NULL);
-INSERT INTO weir.group_state VALUES (3, '\x61636d65', 8, 6, 1, 1, 1, '{0,0,0,0,0,0,0,0,0,6,0,0,0,0,0,0,0,0,0,0}', '{0,0,0,0,0,0,0,0,0,3,0,0,0,0,0,0,0,0,0,0}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1798910193628}', NULL, NULL, '{"limit": 100, "intervalMs": 86400000}', '{1798996593610,3}', 1798910193610, 1798996593610, NULL, 1798910193610, 6, NULL);
-INSERT INTO weir.idempotency VALUES ('9cbcc58c-d702-1bea-cc2c-3abeab360ecd', '59c3fa20-2de2-c1f8-4fcd-9b63c5557c7e', '01a2d767-2faa-7000-bc42-633cc496d247', 1798910193579, NULL, NULL);
-INSERT INTO weir.intake_state VALUES (2, 5, 7, 0, 0, 1798910193579, '{1,0,0,0,0,0,0,0,0,5,0,0,0,0,0,0,0,0,0,1}', 0);
-INSERT INTO weir.intake_state VALUES (1, 5, 7, 0, 0, 1798910193579, '{1,0,0,0,0,0,0,0,0,5,0,0,0,0,0,0,0,0,0,1}', 0);
-INSERT INTO weir.intake_state VALUES (3, 3, 7, 0, 0, 1798910193633, '{0,0,0,0,0,0,0,0,0,7,0,0,0,0,0,0,0,0,0,0}', 0);
-INSERT INTO weir.lease VALUES (136517953816349, 1798996593556, 1, 1, '{[1000000000000002,1000000000000003)}', 86400000, 0, NULL, NULL);
-INSERT INTO weir.lease VALUES (114950556689646, 1798996593610, 3, 1, '{[1000000000000002,1000000000000003)}', 86400000, 0, 1798910193606, NULL);
-INSERT INTO weir.message VALUES (1000000000000001, 1798910193523, '01a2d767-2f6f-7000-9397-0ec4d149bdbd', 2, '{"sender":"admin","contentType":"text/plain"}', '\x64656164', 1, NULL, NULL, NULL, NULL);
-INSERT INTO weir.message VALUES (1000000000000002, 1798910193552, '01a2d767-2f8e-7000-a0ed-fe77baf83a31', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x6c6561736564', 2, NULL, NULL, NULL, NULL);
-INSERT INTO weir.message VALUES (1000000000000003, 1798910193552, '01a2d767-2f8e-7001-978f-4a6fd77009df', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x72657472696564', 3, NULL, NULL, NULL, NULL);
-INSERT INTO weir.message VALUES (1000000000000002, 1798910193552, '01a2d767-2f8e-7000-a0ed-fe77baf83a31', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x6c6561736564', 2, NULL, NULL, NULL, NULL);
-INSERT INTO weir.message VALUES (1000000000000003, 1798910193552, '01a2d767-2f8e-7001-978f-4a6fd77009df', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x72657472696564', 3, NULL, NULL, NULL, NULL);
-INSERT INTO weir.message VALUES (2000000000000001, 1798910193563, '01a2d767-2f9a-7000-bf24-a8117dcc57c6', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x64656c61796564', 4, NULL, 1798996593563, NULL, NULL);
-INSERT INTO weir.message VALUES (100000000000001, 1798910193563, '01a2d767-2f9a-7001-9855-12b245b9ffce', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f202122232425262728292a2b2c2d2e2f303132333435363738393a3b3c3d3e3f404142434445464748494a4b4c4d4e4f505152535455565758595a5b5c5d5e5f606162636465666768696a6b6c6d6e6f707172737475767778797a7b7c7d7e7f808182838485868788898a8b8c8d8e8f909192939495969798999a9b9c9d9e9fa0a1a2a3a4a5a6a7a8a9aaabacadaeafb0b1b2b3b4b5b6b7b8b9babbbcbdbebfc0c1c2c3c4c5c6c7c8c9cacbcccdcecfd0d1d2d3d4d5d6d7d8d9dadbdcdddedfe0e1e2e3e4e5e6e7e8e9eaebecedeeeff0f1f2f3f4f5f6f7f8f9fafbfcfdfeff', 5, NULL, NULL, NULL, NULL);
-INSERT INTO weir.message VALUES (1000000000000004, 1798910193563, '01a2d767-2f9a-7002-bd67-424176ca7199', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x', 6, NULL, NULL, NULL, NULL);
-INSERT INTO weir.message VALUES (2000000000000001, 1798910193563, '01a2d767-2f9a-7000-bf24-a8117dcc57c6', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x64656c61796564', 4, NULL, 1798996593563, NULL, NULL);
-INSERT INTO weir.message VALUES (100000000000001, 1798910193563, '01a2d767-2f9a-7001-9855-12b245b9ffce', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f202122232425262728292a2b2c2d2e2f303132333435363738393a3b3c3d3e3f404142434445464748494a4b4c4d4e4f505152535455565758595a5b5c5d5e5f606162636465666768696a6b6c6d6e6f707172737475767778797a7b7c7d7e7f808182838485868788898a8b8c8d8e8f909192939495969798999a9b9c9d9e9fa0a1a2a3a4a5a6a7a8a9aaabacadaeafb0b1b2b3b4b5b6b7b8b9babbbcbdbebfc0c1c2c3c4c5c6c7c8c9cacbcccdcecfd0d1d2d3d4d5d6d7d8d9dadbdcdddedfe0e1e2e3e4e5e6e7e8e9eaebecedeeeff0f1f2f3f4f5f6f7f8f9fafbfcfdfeff', 5, NULL, NULL, NULL, NULL);
-INSERT INTO weir.message VALUES (1000000000000004, 1798910193563, '01a2d767-2f9a-7002-bd67-424176ca7199', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x', 6, NULL, NULL, NULL, NULL);
-INSERT INTO weir.message VALUES (1000000000000005, 1798910193579, '01a2d767-2faa-7000-bc42-633cc496d247', 2, '{"sender":"shop","contentType":"text/plain","tags":{"регион":"\"юг\"\\"}}', '\x6b65796564', 7, NULL, NULL, NULL, NULL);
-INSERT INTO weir.message VALUES (1000000000000005, 1798910193579, '01a2d767-2faa-7000-bc42-633cc496d247', 1, '{"sender":"shop","contentType":"text/plain","tags":{"регион":"\"юг\"\\"}}', '\x6b65796564', 7, NULL, NULL, NULL, NULL);
-INSERT INTO weir.message VALUES (1000000000000002, 1798910193606, '01a2d767-2fc3-7001-9667-a34e05fb590a', 3, '{"sender":"admin","contentType":"application/octet-stream","tags":{"order":"b","tenant":"acme"}}', '\x6231', 2, NULL, NULL, '\x61636d65', '\x343a61636d6562');
-INSERT INTO weir.message VALUES (1000000000000004, 1798910193606, '01a2d767-2fc3-7003-9824-e056ca11cdec', 3, '{"sender":"admin","contentType":"application/octet-stream","tags":{"order":"a","tenant":"acme"}}', '\x6132', 4, NULL, NULL, '\x61636d65', '\x343a61636d6561');
-INSERT INTO weir.message VALUES (1000000000000005, 1798910193606, '01a2d767-2fc3-7004-a3a5-d12b642f44e2', 3, '{"sender":"admin","contentType":"application/octet-stream","tags":{"order":"b","tenant":"acme"}}', '\x6232', 5, NULL, NULL, '\x61636d65', '\x343a61636d6562');
-INSERT INTO weir.message VALUES (1000000000000006, 1798910193606, '01a2d767-2fc3-7005-b4e3-2d61f2bde339', 3, '{"sender":"admin","contentType":"application/octet-stream","tags":{"order":"c","tenant":"acme"}}', '\x6332', 6, NULL, NULL, '\x61636d65', '\x343a61636d6563');
-INSERT INTO weir.message VALUES (1000000000000007, 1798910193633, '01a2d767-2fe0-7000-856c-97424f2b7128', 3, '{"sender":"admin","contentType":"application/octet-stream","tags":{"order":"g","tenant":"globex"}}', '\x6731', 7, NULL, NULL, '\x676c6f626578', '\x363a676c6f62657867');
+INSERT INTO weir.group_state VALUES (3, '\x61636d65', 8, 6, 1, 1, 1, '{0,0,0,0,0,0,0,0,0,6,0,0,0,0,0,0,0,0,0,0}', '{0,0,0,0,0,0,0,0,0,3,0,0,0,0,0,0,0,0,0,0}', '{NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1799076577452}', NULL, NULL, '{"limit": 100, "intervalMs": 86400000}', '{1799162977429,3}', 1799076577429, 1799162977429, NULL, 1799076577429, 6, NULL);
+INSERT INTO weir.idempotency VALUES ('9cbcc58c-d702-1bea-cc2c-3abeab360ecd', '59c3fa20-2de2-c1f8-4fcd-9b63c5557c7e', '01a2e152-005e-7000-bf3d-e41581b1473e', 1799076577377, NULL, NULL, NULL, NULL);
+INSERT INTO weir.intake_state VALUES (2, 5, 7, 0, 0, 1799076577377, '{1,0,0,0,0,0,0,0,0,5,0,0,0,0,0,0,0,0,0,1}', 0);
+INSERT INTO weir.intake_state VALUES (1, 5, 7, 0, 0, 1799076577377, '{1,0,0,0,0,0,0,0,0,5,0,0,0,0,0,0,0,0,0,1}', 0);
+INSERT INTO weir.intake_state VALUES (3, 3, 7, 0, 0, 1799076577457, '{0,0,0,0,0,0,0,0,0,7,0,0,0,0,0,0,0,0,0,0}', 0);
+INSERT INTO weir.lease VALUES (274086350588242, 1799162977341, 1, 1, '{[1000000000000002,1000000000000003)}', 86400000, 0, NULL, NULL);
+INSERT INTO weir.lease VALUES (121771745462343, 1799162977429, 3, 1, '{[1000000000000002,1000000000000003)}', 86400000, 0, 1799076577423, NULL);
+INSERT INTO weir.message VALUES (1000000000000001, 1799076577275, '01a2e151-fff7-7000-82e9-c62bc8947319', 2, '{"sender":"admin","contentType":"text/plain"}', '\x64656164', 1, NULL, NULL, NULL, NULL);
+INSERT INTO weir.message VALUES (1000000000000002, 1799076577335, '01a2e152-0035-7000-877f-4fe34ce64d98', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x6c6561736564', 2, NULL, NULL, NULL, NULL);
+INSERT INTO weir.message VALUES (1000000000000003, 1799076577335, '01a2e152-0035-7001-b12c-8aa7b9fd5da0', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x72657472696564', 3, NULL, NULL, NULL, NULL);
+INSERT INTO weir.message VALUES (1000000000000002, 1799076577335, '01a2e152-0035-7000-877f-4fe34ce64d98', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x6c6561736564', 2, NULL, NULL, NULL, NULL);
+INSERT INTO weir.message VALUES (1000000000000003, 1799076577335, '01a2e152-0035-7001-b12c-8aa7b9fd5da0', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x72657472696564', 3, NULL, NULL, NULL, NULL);
+INSERT INTO weir.message VALUES (2000000000000001, 1799076577352, '01a2e152-0047-7000-8457-6b4df01d1866', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x64656c61796564', 4, NULL, 1799162977352, NULL, NULL);
+INSERT INTO weir.message VALUES (100000000000001, 1799076577352, '01a2e152-0047-7001-9b76-db948a570665', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f202122232425262728292a2b2c2d2e2f303132333435363738393a3b3c3d3e3f404142434445464748494a4b4c4d4e4f505152535455565758595a5b5c5d5e5f606162636465666768696a6b6c6d6e6f707172737475767778797a7b7c7d7e7f808182838485868788898a8b8c8d8e8f909192939495969798999a9b9c9d9e9fa0a1a2a3a4a5a6a7a8a9aaabacadaeafb0b1b2b3b4b5b6b7b8b9babbbcbdbebfc0c1c2c3c4c5c6c7c8c9cacbcccdcecfd0d1d2d3d4d5d6d7d8d9dadbdcdddedfe0e1e2e3e4e5e6e7e8e9eaebecedeeeff0f1f2f3f4f5f6f7f8f9fafbfcfdfeff', 5, NULL, NULL, NULL, NULL);
+INSERT INTO weir.message VALUES (1000000000000004, 1799076577352, '01a2e152-0047-7002-a886-f549f3ba49a3', 2, '{"sender":"admin","contentType":"application/octet-stream"}', '\x', 6, NULL, NULL, NULL, NULL);
+INSERT INTO weir.message VALUES (2000000000000001, 1799076577352, '01a2e152-0047-7000-8457-6b4df01d1866', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x64656c61796564', 4, NULL, 1799162977352, NULL, NULL);
+INSERT INTO weir.message VALUES (100000000000001, 1799076577352, '01a2e152-0047-7001-9b76-db948a570665', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f202122232425262728292a2b2c2d2e2f303132333435363738393a3b3c3d3e3f404142434445464748494a4b4c4d4e4f505152535455565758595a5b5c5d5e5f606162636465666768696a6b6c6d6e6f707172737475767778797a7b7c7d7e7f808182838485868788898a8b8c8d8e8f909192939495969798999a9b9c9d9e9fa0a1a2a3a4a5a6a7a8a9aaabacadaeafb0b1b2b3b4b5b6b7b8b9babbbcbdbebfc0c1c2c3c4c5c6c7c8c9cacbcccdcecfd0d1d2d3d4d5d6d7d8d9dadbdcdddedfe0e1e2e3e4e5e6e7e8e9eaebecedeeeff0f1f2f3f4f5f6f7f8f9fafbfcfdfeff', 5, NULL, NULL, NULL, NULL);
+INSERT INTO weir.message VALUES (1000000000000004, 1799076577352, '01a2e152-0047-7002-a886-f549f3ba49a3', 1, '{"sender":"admin","contentType":"application/octet-stream"}', '\x', 6, NULL, NULL, NULL, NULL);
+INSERT INTO weir.message VALUES (1000000000000005, 1799076577377, '01a2e152-005e-7000-bf3d-e41581b1473e', 2, '{"sender":"shop","contentType":"text/plain","tags":{"регион":"\"юг\"\\"}}', '\x6b65796564', 7, NULL, NULL, NULL, NULL);
+INSERT INTO weir.message VALUES (1000000000000005, 1799076577377, '01a2e152-005e-7000-bf3d-e41581b1473e', 1, '{"sender":"shop","contentType":"text/plain","tags":{"регион":"\"юг\"\\"}}', '\x6b65796564', 7, NULL, NULL, NULL, NULL);
+INSERT INTO weir.message VALUES (1000000000000002, 1799076577423, '01a2e152-008b-7000-81d7-ff9f5d3349e5', 3, '{"sender":"admin","contentType":"application/octet-stream","tags":{"order":"b","tenant":"acme"}}', '\x6231', 2, NULL, NULL, '\x61636d65', '\x343a61636d6562');
+INSERT INTO weir.message VALUES (1000000000000004, 1799076577423, '01a2e152-008b-7002-ba9c-46a10c74c6f3', 3, '{"sender":"admin","contentType":"application/octet-stream","tags":{"order":"a","tenant":"acme"}}', '\x6132', 4, NULL, NULL, '\x61636d65', '\x343a61636d6561');
+INSERT INTO weir.message VALUES (1000000000000005, 1799076577423, '01a2e152-008b-7003-8dae-8dfd6dee8edc', 3, '{"sender":"admin","contentType":"application/octet-stream","tags":{"order":"b","tenant":"acme"}}', '\x6232', 5, NULL, NULL, '\x61636d65', '\x343a61636d6562');
+INSERT INTO weir.message VALUES (1000000000000006, 1799076577423, '01a2e152-008b-7004-833e-b098a0cd7150', 3, '{"sender":"admin","contentType":"application/octet-stream","tags":{"order":"c","tenant":"acme"}}', '\x6332', 6, NULL, NULL, '\x61636d65', '\x343a61636d6563');
+INSERT INTO weir.message VALUES (1000000000000007, 1799076577457, '01a2e152-00b0-7000-a41f-12b99a4f8c36', 3, '{"sender":"admin","contentType":"application/octet-stream","tags":{"order":"g","tenant":"globex"}}', '\x6731', 7, NULL, NULL, '\x676c6f626578', '\x363a676c6f62657867');
 INSERT INTO weir.migrations VALUES (1, 1798848000000, 'BaseSchema1798848000000');
 INSERT INTO weir.migrations VALUES (2, 1798848060000, 'QueueLengthLimit1798848060000');
 INSERT INTO weir.migrations VALUES (3, 1798848120000, 'Statistics1798848120000');
@@ -427,23 +431,23 @@ INSERT INTO weir.migrations VALUES (7, 1798910000000, 'Replication1798910000000'
 INSERT INTO weir.migrations VALUES (8, 1798910000001, 'RetireRoutines1798910000001');
 INSERT INTO weir.migrations VALUES (9, 1798920000000, 'OrderAndGroups1798920000000');
 INSERT INTO weir.migrations VALUES (10, 1798930000000, 'Outbox1798930000000');
-INSERT INTO weir.order_state VALUES (3, '\x343a61636d6562', 2, NULL);
 INSERT INTO weir.order_state VALUES (3, '\x343a61636d6561', 1, NULL);
 INSERT INTO weir.order_state VALUES (3, '\x343a61636d6563', 3, NULL);
-INSERT INTO weir.rate_limits VALUES ('rate:11:weir-sender:shop', '1798910193576 0 0 1 0 1000 1000 1000', 1798910195576);
+INSERT INTO weir.order_state VALUES (3, '\x343a61636d6562', 2, NULL);
+INSERT INTO weir.rate_limits VALUES ('rate:11:weir-sender:shop', '1799076577370 0 0 1 0 1000 1000 1000', 1799076579370);
 INSERT INTO weir.route VALUES ('Заказ', '\x', '\x', 'billing', NULL);
 INSERT INTO weir.route VALUES ('Заказ', '\x', '\x', 'archive', NULL);
 INSERT INTO weir.route VALUES ('Event', '\x7461672e74656e616e74', '\x61636d65', 'shipping', 'tag.tenant');
 INSERT INTO weir.route VALUES ('Event', '\x7461672e74656e616e74', '\x676c6f626578', 'shipping', 'tag.tenant');
-INSERT INTO weir.sampler VALUES (1798910190000, 1798910190000);
-INSERT INTO weir.sender_sample VALUES (1798910190000, 7, 5000, 'Event', 'admin', 'accepted');
-INSERT INTO weir.sender_sample VALUES (1798910190000, 6, 5000, 'Заказ', 'admin', 'accepted');
-INSERT INTO weir.sender_sample VALUES (1798910190000, 1, 5000, 'Заказ', 'shop', 'accepted');
-INSERT INTO weir.sender_sample VALUES (1798910160000, 7, 60000, 'Event', 'admin', 'accepted');
-INSERT INTO weir.sender_sample VALUES (1798910160000, 6, 60000, 'Заказ', 'admin', 'accepted');
-INSERT INTO weir.sender_sample VALUES (1798910160000, 1, 60000, 'Заказ', 'shop', 'accepted');
+INSERT INTO weir.sampler VALUES (1799076575000, 1799076575000);
+INSERT INTO weir.sender_sample VALUES (1799076575000, 7, 5000, 'Event', 'admin', 'accepted');
+INSERT INTO weir.sender_sample VALUES (1799076575000, 6, 5000, 'Заказ', 'admin', 'accepted');
+INSERT INTO weir.sender_sample VALUES (1799076575000, 1, 5000, 'Заказ', 'shop', 'accepted');
+INSERT INTO weir.sender_sample VALUES (1799076540000, 7, 60000, 'Event', 'admin', 'accepted');
+INSERT INTO weir.sender_sample VALUES (1799076540000, 6, 60000, 'Заказ', 'admin', 'accepted');
+INSERT INTO weir.sender_sample VALUES (1799076540000, 1, 60000, 'Заказ', 'shop', 'accepted');
 INSERT INTO weir.subscription VALUES (1, 'billing', 'Заказ', 'reject', NULL, '{"limit": 100, "algorithm": "token-bucket"}', 86400000, 2, 1000, 600000, NULL, false, true, 7, NULL, false, NULL, NULL, NULL, 0);
-INSERT INTO weir.subscription VALUES (2, 'archive', 'Заказ', 'reject', NULL, NULL, 30000, NULL, 1000, 600000, '{"url": "http://127.0.0.1:1/hook", "secret": "whsec_imFjnATAw5nLALffIFdJ3Q9BufIfcbT1WCQ4z887l0U=", "timeoutMs": 5000}', true, false, 1000, NULL, false, NULL, NULL, NULL, 0);
+INSERT INTO weir.subscription VALUES (2, 'archive', 'Заказ', 'reject', NULL, NULL, 30000, NULL, 1000, 600000, '{"url": "http://127.0.0.1:1/hook", "secret": "whsec_GqZ3Gnl+b3aipMNd6zOBCcepVVcoP+UU1OcUZTCOdiM=", "timeoutMs": 5000}', true, false, 1000, NULL, false, NULL, NULL, NULL, 0);
 INSERT INTO weir.subscription VALUES (3, 'shipping', 'Event', 'reject', NULL, NULL, 86400000, NULL, 1000, 600000, NULL, false, false, 1000, 'tag.order', false, '{"by": "tag.tenant", "rateLimit": {"limit": 100, "intervalMs": 86400000}}', '{"tag.tenant": ["acme", "globex"]}', NULL, 86400000);
 SELECT pg_catalog.setval('weir.commit_order', 1, false);
 SELECT pg_catalog.setval('weir.migrations_id_seq', 10, true);

@@ -1,6 +1,6 @@
 import { deleteAt, LANE_SPAN, POSITIONS, rowsAt } from '../lanes.js';
 import { currentState } from '../queue-state.js';
-import { groupWith } from '../turns/group-state.js';
+import { busyGroupWith } from '../turns/group-state.js';
 import { DUE_COLUMNS } from '../turns/sequences.js';
 import { change } from './change.js';
 
@@ -40,7 +40,7 @@ begin
     changes := result.changes;
   end if;
   for total in
-    select *, ${groupWith('totals.key')} as known from (
+    select *, ${busyGroupWith('totals.key')} as known from (
       select coalesce(group_key, '') as key, sum(in_flight)::bigint as in_flight, sum(dead)::bigint as dead,
         sum(removed)::bigint as removed, max(held_until) as held_until,
         coalesce(array_agg(u) filter (where lane > 0), '{}') as made_due

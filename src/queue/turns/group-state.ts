@@ -9,10 +9,19 @@ const LATE_TIMER_MS = 50;
 
 const LIMITS = "coalesce(sub.groups || g.limits, sub.groups, '{}')";
 
+const RECENT_SAVES = 1000;
+
+const newestRow = (key: string, since: string): string => `(
+  select s from weir.group_state s where s.subscription = sub.id and s.key = ${key} and s.version >= ${since}
+  order by s.version desc limit 1)`;
+
 /** An expression for a group's row. `key` must not be an unqualified column. */
-export const groupWith = (key: string): string => `coalesce(
-  (select s from weir.group_state s where s.subscription = sub.id and s.key = ${key} order by s.version desc limit 1),
-  weir.new_group(sub.id, ${key}))`;
+export const groupWith = (key: string): string =>
+  `coalesce(${newestRow(key, '0')}, weir.new_group(sub.id, ${key}))`;
+
+/** The same, but it tries recent versions first: without a lower bound, the index reads a whole page of dead ones. */
+export const busyGroupWith = (key: string): string =>
+  `coalesce(${newestRow(key, `state.group_saves - ${RECENT_SAVES}`)}, ${groupWith(key)})`;
 
 /**
  * A queue with order or groups "takes turns": each group is a small queue of its own, and the groups that may deliver

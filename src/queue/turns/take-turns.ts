@@ -10,13 +10,16 @@ const groupsInLine = `array(
   select s from weir.group_state s where subscription = sub.id and turn_at between state.next_turn and now
   order by turn_at, ticket limit t.room - t.taken)`;
 
+/** The lanes of the group `s`, as `n`. In FROM, unnest would set up a temporary store for each group. */
+const LANES_OF_GROUP = `(select unnest(s.next_due) as due_at, generate_series(1, ${PRIORITY_LANES}) as lane) n`;
+
 const candidates = `
   select s.ordinality as source, d.* from unnest(groups) with ordinality s, lateral (
-    select d.* from unnest(s.next_due[:open_lanes[s.ordinality]]) with ordinality n(due_at, lane), lateral (
+    select d.* from ${LANES_OF_GROUP}, lateral (
       select ctid as row_id, * from weir.due
-      where subscription = sub.id and group_key = s.key and lane = n.lane::integer and due_at between n.due_at and now
+      where subscription = sub.id and group_key = s.key and lane = n.lane and due_at between n.due_at and now
       order by due_at, position limit quotas[s.ordinality]) d
-    where n.due_at <= now limit quotas[s.ordinality]) d`;
+    where n.due_at <= now and n.lane <= open_lanes[s.ordinality] limit quotas[s.ordinality]) d`;
 
 /** The order keys of candidates that have a newer message. A scan may not have reached that one yet. */
 const supersededKeys = `
@@ -28,8 +31,8 @@ const supersededKeys = `
 /** For each group, its next_due now that the candidates are leased. */
 const nextDueOfGroups = `
   select array(
-    select case when since <= now then ${earliestDue('s.key', 'number::integer', 'since')} else since end
-    from unnest(s.next_due) with ordinality n(since, number))
+    select case when n.due_at <= now then ${earliestDue('s.key', 'n.lane', 'n.due_at')} else n.due_at end
+    from ${LANES_OF_GROUP})
   from unnest(groups) s`;
 
 /** The caller holds the delivery lock. */

@@ -5,11 +5,18 @@ const MOST_LETTERS = 64;
 
 export const SEARCH_PARAMETERS = 'p_text bytea, p_escaped bytea, p_in_json bytea, p_letters bytea[]';
 
-/** The values for `SEARCH_PARAMETERS`: the text, the same as a tag and as an envelope would hold it, and [capital, small] pairs. */
+/** The values for `SEARCH_PARAMETERS`: the text, the same as a tag and as an envelope would hold it, and [letter, folded letter] pairs. */
 export function searchArguments(text: string | undefined): (Buffer | Buffer[] | null)[] {
   if (!text) return [null, null, null, null];
-  const capitals = new Set(text.toUpperCase().match(/(?!\p{ASCII})\p{Cased}/gu));
-  const letters = [...capitals].slice(0, MOST_LETTERS).flatMap((capital) => [capital, capital.toLowerCase()]);
+  const spellings = new Set(
+    `${text}${text.toUpperCase()} ${text.toLowerCase()}`.match(/(?!\p{ASCII})\p{Cased}/gu),
+  );
+  // Going by way of the capital gives one form to a letter that has two small ones, as the Greek sigma has.
+  const letters = [...spellings]
+    .map((letter) => [letter, letter.toUpperCase().toLowerCase()])
+    .filter(([letter, folded]) => letter !== folded)
+    .slice(0, MOST_LETTERS)
+    .flat();
   const forms = [text, escaped(text), JSON.stringify(text).slice(1, -1)];
   return [...forms.map((form) => Buffer.from(form)), letters.map((letter) => Buffer.from(letter))];
 }

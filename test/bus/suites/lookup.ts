@@ -74,14 +74,14 @@ export const lookupSuite = (bus) => {
       const queue = await bus.subscribe();
       const bytes = Buffer.concat([Buffer.from([0, 0xd0, 0x5c, 0]), Buffer.from('ORDER \\000 Straße')]);
       const { body } = await queue.batch([
-        { body: 'Заказ Order-7' },
+        { body: 'Заказ Order-7 ΟΔΟΣ' },
         { body: 'tagged', tags: { Note: 'ЗАКАЗ' } },
         { bodyBase64: bytes.toString('base64') },
       ]);
       const search = async (text) =>
         (await queue.peek({ search: text })).messages.map(({ id }) => body.ids.indexOf(id)).join('');
-      const texts = ['зАкаЗ', 'order', 'nOTE', '\\000 STRAßE', '\0order', '320'];
-      expect(await Promise.all(texts.map(search))).toEqual(['01', '02', '1', '2', '2', '']);
+      const texts = ['зАкаЗ', 'order', 'nOTE', '\\000 STRAßE', '\0order', '320', 'οδος'];
+      expect(await Promise.all(texts.map(search))).toEqual(['01', '02', '1', '2', '2', '', '0']);
     });
 
     test('a search looks through a bounded stretch, and goes on by next', async () => {

@@ -6,6 +6,8 @@ import { startLibrary } from '../servers/library-process.js';
 import { startWeir } from '../servers/weir.js';
 
 const unit = 'messages/s';
+/** Merged calls make few requests, so the compiler takes longer to reach the code that runs once for each. */
+const WARM_UP_MS = 3 * options.warmUpMs;
 const THROUGH_CLIENT = [64, 512].map((count) => ({ work: `WeirClient.publish, ${count} callers`, count }));
 const IN_PROCESS = [{ work: 'MessageIntakeService.publish, 64 callers', count: 64 }];
 
@@ -31,7 +33,7 @@ const contenders = [
 export function callers(scope) {
   return interleave(scope, contenders, async (turn, { open, workloads }) => {
     const { call, stored } = await open(turn);
-    let { count: accepted } = await call('publishSingly', { callers: 64, ms: options.warmUpMs });
+    let { count: accepted } = await call('publishSingly', { callers: 64, ms: WARM_UP_MS });
     const figures = [];
     for (const { work, count } of workloads) {
       const sample = await call('publishSingly', { callers: count, ms: options.sampleMs });

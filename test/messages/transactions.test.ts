@@ -150,19 +150,25 @@ describeWithPostgres('transactions side by side', () => {
 
   test('a huge one is admitted in steps, in order, and before any later publish', async () => {
     const queue = await bus.subscribe();
-    const [transaction, undone] = [await open(), await open()];
+    const [transaction, undone, admitter] = [await open(), await open(), await open()];
     const batch = (start) => times(900, (n) => ({ body: String(start + n) }));
     await undone.batch(queue, batch(0));
     for (let start = 0; start < 18_000; start += 900) {
-      if (start % 2700 === 900) await transaction.sql('savepoint s');
+      const inSavepoint = start % 9000 !== 1800;
+      if (inSavepoint) await transaction.sql('savepoint s');
       await transaction.batch(queue, batch(start));
-      if (start % 2700 === 900) await transaction.sql('release s');
+      if (inSavepoint) await transaction.sql('release s');
     }
+    await admitter.sql('set local enable_seqscan = off; set local enable_bitmapscan = off');
+    await admitter.sql('select weir.lock_intake($1, 2000)', [queue.type]);
     await Promise.all([transaction.commit(), undone.rollBack()]);
-    await bus.sql('select weir.admit($1, 2000)', [queue.type]);
-    const [{ left }] = await bus.sql('select count(*)::integer as left from weir.outbox');
-    expect(left).toBeGreaterThan(0);
-    expect(left).toBeLessThan(18_900);
+    await admitter.sql('select weir.admit_ended($1, 0)', [queue.type]);
+    const { rows } = await admitter.pgClient.query(
+      "select n_tup_del::integer, idx_tup_fetch::integer from pg_stat_xact_user_tables where relname = 'outbox'",
+    );
+    await admitter.commit();
+    expect(rows[0].n_tup_del).toBe(2000);
+    expect(rows[0].idx_tup_fetch).toBeLessThan(10_000);
 
     await eventually(() => queue.publish('after').expect(202));
     expect(bodiesOf(await queue.drain())).toEqual([...times(18_000, String), 'after']);

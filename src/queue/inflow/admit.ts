@@ -10,6 +10,14 @@ const PAGE_ROWS = 2000;
 /** A page's copies come to about `LIMITS.batchBytes` at most, with this much added to each body. */
 const COPY_OVERHEAD_BYTES = 512;
 
+/** FROM items, `o` and `t`, for the first rows of the transaction `listed.xid` in the outbox, and their tickets. */
+const firstRows = (count: number): string => `
+  lateral (
+    select ctid as row_id, ticket, number,
+      greatest(cardinality(subscriptions), 1)::bigint * (octet_length(body) + ${COPY_OVERHEAD_BYTES}) as bytes
+    from weir.outbox where xid = listed.xid and message_type = p_type order by ticket, number limit ${count}) o
+  left join lateral (select ctid as ticket_row, place from weir.ticket where id = o.ticket limit 1) t on true`;
+
 export interface OutboxStanding {
   /** Messages of the type are still in the outbox. */
   open: boolean;
@@ -113,6 +121,19 @@ begin
   end loop;
 end $$;
 
+-- Those of p_xids that the next page may have rows of. One that starts behind a full page of other rows has none.
+create or replace function weir.earliest_transactions(p_type text, p_xids xid8[]) returns xid8[]
+language plpgsql as $$
+begin
+  if cardinality(p_xids) = 1 then return p_xids; end if;
+  return array(
+    with starts as (
+      select xid, coalesce(place, 0) as start from unnest(p_xids) listed(xid), ${firstRows(1)} order by start)
+    select xid from starts where start <= (
+      select coalesce(max(place), 0) from (
+        select place from starts listed, ${firstRows(PAGE_ROWS + 1)} limit ${PAGE_ROWS + 1}) full_page));
+end $$;
+
 -- Closes the first rows of some ended transactions: those that did not commit, then the others in commit order.
 -- Tickets' ids grow, so each transaction's rows are in that order in the index, and only its first few are read.
 create or replace function weir.close_first_rows(
@@ -129,13 +150,7 @@ begin
   into page from (
     select row_id, ticket_row, row_number() over in_order as n,
       row_number() over in_order <= ${PAGE_ROWS} and sum(bytes) over in_order - bytes < ${LIMITS.batchBytes} as fits
-    from unnest(p_xids) listed(xid),
-      lateral (
-        select ctid as row_id, ticket, number,
-          greatest(cardinality(subscriptions), 1)::bigint * (octet_length(body) + ${COPY_OVERHEAD_BYTES}) as bytes
-        from weir.outbox where xid = listed.xid and message_type = p_type
-        order by ticket, number limit ${PAGE_ROWS + 1}) o
-      left join lateral (select ctid as ticket_row, place from weir.ticket where id = o.ticket limit 1) t on true
+    from unnest(weir.earliest_transactions(p_type, p_xids)) listed(xid), ${firstRows(PAGE_ROWS + 1)}
     window in_order as (order by place nulls first, ticket, number rows unbounded preceding)) numbered;
 
   if page.undone is not null then perform weir.close_page(page.undone, false); end if;

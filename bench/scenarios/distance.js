@@ -113,9 +113,13 @@ export async function besideWebhooks(scope) {
   receiver.tally = { mark: () => delivered++ };
   const webhook = { url: receiver.url };
   const fanOut = await bus.subscribe({ webhook }, { messageType: 'Hooked' });
-  await closedLoop([1, 2, 3, 4], { steps: sized(WEBHOOKS) - 1 }, async (_, n) => {
-    await bus.admin.putSubscription({ ...fanOut.ref, client: `endpoint-${n}` }, { webhook });
-    return 1;
+  // An instance beside the database makes the subscriptions, which would take minutes from afar.
+  await scope.within(async (part) => {
+    const { admin } = await startWeir(part, { database: bus.database });
+    await closedLoop([1, 2, 3, 4], { steps: sized(WEBHOOKS) - 1 }, async (_, n) => {
+      await admin.putSubscription({ ...fanOut.ref, client: `endpoint-${n}` }, { webhook });
+      return 1;
+    });
   });
   const unrelated = await bus.subscribe();
 

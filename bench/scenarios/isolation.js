@@ -130,12 +130,20 @@ export const filters = (scope) =>
   );
 
 const QUIET_PLAN = { warmUp: options.warmUpMs / 5, count: Math.ceil(options.sampleMs / 5), pauseMs: 4 };
-const FLOOD_RATE = 100;
+const FLOODS = [
+  {
+    name: 'Weir, behind 1,000,000 at 100/s',
+    backlog: 1_000_000,
+    rateLimit: { limit: 100, algorithm: 'uniform' },
+  },
+  { name: 'Weir, behind 1,000,000 at full speed', backlog: 1_000_000 },
+  { name: 'Weir, empty queue', backlog: 0 },
+];
 
 /** From just before a quiet tenant's publish in one process to the start of its handler in another. */
 export async function quietTenant(scope) {
   const contenders = [];
-  for (const backlog of [1_000_000, 0]) {
+  for (const { name, backlog, rateLimit } of FLOODS) {
     const database = await weir.store(scope);
     const settings = { subscription: GROUPED, tenants: 1 };
     const [sender, receiver] = [
@@ -145,13 +153,10 @@ export async function quietTenant(scope) {
     await scope.within(async (turn) => {
       const server = await startWeir(turn, { database });
       const queue = await server.subscribe(GROUPED);
-      await server.admin.putGroup(queue.ref, 'flood', {
-        rateLimit: { limit: FLOOD_RATE, algorithm: 'uniform' },
-      });
+      if (rateLimit) await server.admin.putGroup(queue.ref, 'flood', { rateLimit });
       if (backlog > 0) await queue.preload(sized(backlog), { tags: { tenant: 'flood' } });
     });
     await database.settle();
-    const name = backlog ? `Weir, behind 1,000,000 at ${FLOOD_RATE}/s` : 'Weir, empty queue';
     contenders.push({ name, sender, receiver });
   }
   return interleave(scope, contenders, async (_, { sender, receiver }) => {

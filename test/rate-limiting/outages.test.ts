@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { admit, withdraw } from '../../src/rate-limiting/core/admission.ts';
 import {
   ConcurrencyLimiter,
   RateLimitStrategy,
@@ -81,6 +82,31 @@ describeWithRedis('when Redis fails', () => {
       release();
       expect([await call, await isFree()]).toEqual(['ran', true]);
     });
+  });
+
+  test('a refund is made once although the client sends its command again', async () => {
+    const link = await startProxy(server.port);
+    const distant = redisBackend({ ...server, port: link.port, stop: () => link.stop() });
+    try {
+      const store = distant.connect();
+      const strategy = new RateLimitStrategy({
+        ...options,
+        store,
+        intervalMs: 600_000,
+        storeTimeoutMs: 30_000,
+      });
+      await strategy.tryAcquire({ cost: 3 });
+      const admission = await admit([strategy.demand({})]);
+      const release = link.stall('answers');
+      const refunded = withdraw(admission);
+      await sleep(1200);
+      link.cut();
+      release();
+      await refunded;
+      expect(await strategy.callsInInterval()).toBe(3);
+    } finally {
+      await distant.stop();
+    }
   });
 
   test('a backlog behind a silent server fails together, and its late writes spend nothing', async () => {

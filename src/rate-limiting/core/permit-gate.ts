@@ -109,6 +109,7 @@ export class PermitGate {
         format: usageFormat,
         cells: [charge],
         timeoutMs: patience.storeTimeoutMs,
+        mustNotRepeat: true,
         apply: (usages, now) => (usages[0] &&= change(usages[0], now)),
       });
     } catch {

@@ -84,7 +84,8 @@ export class SwapPlan {
       this.learn(draft, text, clockOffset);
       draft.before = draft.guess.state;
     }
-    if (!inTime) return { lost: this.jobs, standingBack: [] };
+    if (!inTime)
+      return { lost: this.jobs.filter((job, index) => !this.hasLanded(job, index)), standingBack: [] };
 
     for (const draft of this.drafts) {
       if (draft.next !== UNCHANGED && leaderOf(draft).outcome !== 'lost') remember(draft, clockOffset);
@@ -115,6 +116,15 @@ export class SwapPlan {
       (outcome === 'swapped' ? standingBack : lost).push(job);
     });
     return { lost, standingBack };
+  }
+
+  /** After a reconnect, ioredis sends a command again. That one is late, and finds what the first one wrote. */
+  private hasLanded({ update }: Job, index: number): boolean {
+    const drafts = this.draftsOfJob[index] as Draft[];
+    return (
+      update.mustNotRepeat === true &&
+      drafts.every(({ guess, expected, next }) => next !== expected && guess.text === next)
+    );
   }
 
   private decide(job: Job): Draft[] {

@@ -104,9 +104,10 @@ export function addApiCommands(program: Command): void {
     .option('--all', `more than the first ${GROUPS_BY_DEFAULT}`)
     .action(listGroups);
   addLimitFlags(
-    apiCommand(groups, 'set <client> <type> <name>', "replace a group's own limits; it inherits the others"),
+    apiCommand(groups, 'set <client> <type> <name>', "change a group's own limits; the others stay"),
   )
-    .option('--pause', "stop the group's delivery, but not its intake")
+    .addOption(new Option('--pause', "stop the group's delivery, but not its intake").conflicts('resume'))
+    .option('--resume', 'deliver again')
     .action(setGroup);
   apiCommand(groups, 'reset <client> <type> <name>', "remove a group's own limits and its pause").action(
     resetGroup,

@@ -55,6 +55,11 @@ export function connectPublisher(flags: CommonFlags): Publisher {
   return withBus(flags, (bus) => new Publisher(new Transport(bus, undiciWire), true));
 }
 
+/** For a command that needs an answer as the bus sent it. It does not retry. */
+export function connectTransport(flags: CommonFlags): Transport {
+  return withBus(flags, (bus) => new Transport(bus, undiciWire));
+}
+
 function withBus<Client>(flags: CommonFlags, create: (bus: WeirClientOptions) => Client): Client {
   const bus = findBus(flags, readEnvironment());
   try {

@@ -1,6 +1,8 @@
 import { LIMITS } from '../protocol/limits.js';
-import { toJsonBody } from '../sdk/bodies.js';
-import { type CommonFlags, connect } from './connection.js';
+import type { JsonBody, MessageInfo, MessageStatus, Page } from '../protocol/messages.js';
+import { subscriptionPath } from '../sdk/admin-calls.js';
+import { toJsonBody, withBytes } from '../sdk/bodies.js';
+import { type CommonFlags, connectTransport } from './connection.js';
 import { messageLines, writeToReader } from './message-output.js';
 import { fieldTable, inertBytes, note, print } from './output.js';
 
@@ -12,21 +14,25 @@ export interface PeekFlags extends CommonFlags {
 }
 
 export const PEEKED_BY_DEFAULT = 10;
+const WITHHELD = "The viewer key sees no bodies or tags. Use the admin key or the client's own";
 
 /** Prints stored messages as `pull` would, and leaves them as they are. */
 export async function peek(client: string, messageType: string, flags: PeekFlags): Promise<void> {
-  const bus = connect(flags);
-  const ref = { client, messageType };
+  const bus = connectTransport(flags);
+  const path = subscriptionPath({ client, messageType }, flags.dead ? 'dead-letters' : 'messages');
   const { max = flags.all ? Infinity : PEEKED_BY_DEFAULT, search } = flags;
   let shown = 0;
   let after: string | null | undefined;
   while (after !== null && shown < max) {
-    const page = { limit: Math.min(max - shown, LIMITS.pageSize), after, search };
-    const { messages, next } = await (flags.dead
-      ? bus.listDeadLetters(ref, page)
-      : bus.listMessages(ref, page));
+    const query = { limit: Math.min(max - shown, LIMITS.pageSize), after, search };
+    const { messages, next } = await bus.send<Page<'messages', MessageInfo & JsonBody>>({
+      method: 'GET',
+      path,
+      query,
+    });
+    if (shown === 0 && messages.some(isWithheld)) note(WITHHELD);
     try {
-      await writeToReader(messageLines(messages, flags));
+      await writeToReader(messageLines(messages.map(withBytes), flags));
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code === 'EPIPE') return;
       throw error;
@@ -45,6 +51,17 @@ export async function showMessage(
   id: string,
   flags: CommonFlags,
 ): Promise<void> {
-  const { body, ...details } = await connect(flags).getMessage({ client, messageType }, id);
+  const path = subscriptionPath({ client, messageType }, 'messages', id);
+  const message = await connectTransport(flags).send<MessageInfo & MessageStatus & JsonBody>({
+    method: 'GET',
+    path,
+  });
+  if (isWithheld(message)) note(WITHHELD);
+  const { body, ...details } = withBytes(message);
   print(flags, { ...details, ...toJsonBody(body) }, `${fieldTable(details)}\n\n${inertBytes(body)}`);
+}
+
+/** `WeirClient` gives such a message an empty body, which could not be told from one that was sent empty. */
+function isWithheld({ body, bodyBase64 }: JsonBody): boolean {
+  return body === undefined && bodyBase64 === undefined;
 }

@@ -5,6 +5,8 @@ import { ADMIN_KEY } from '../support/api.ts';
 import { runWeir, spawnBus, spawnWeir } from '../support/bus-process.ts';
 import { createDatabase } from '../support/postgres.ts';
 
+export const VIEWER_KEY = 'a-viewer-key-for-the-cli-tests';
+
 /** Hooks for a `weir serve` process, on PostgreSQL if there is one since that starts sooner, and commands aimed at it. */
 export function useCliBus() {
   const bus = {
@@ -15,7 +17,10 @@ export function useCliBus() {
   beforeAll(async () => {
     const folder = mkdtempSync(join(tmpdir(), 'weir-cli-'));
     database = process.env.WEIR_TEST_DATABASE_URL && (await createDatabase());
-    const server = await spawnBus(database ? { DATABASE_URL: database.url } : {}, { cwd: folder });
+    const server = await spawnBus(
+      { WEIR_VIEWER_KEY: VIEWER_KEY, ...(database && { DATABASE_URL: database.url }) },
+      { cwd: folder },
+    );
     Object.assign(bus, server, { folder, env: { WEIR_URL: server.url, WEIR_KEY: ADMIN_KEY } });
   });
   afterAll(async () => {

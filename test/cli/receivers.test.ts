@@ -1,5 +1,5 @@
 import { bodiesOf, bounded, times } from '../support/api.ts';
-import { useCliBus } from './cli-bus.ts';
+import { useCliBus, VIEWER_KEY } from './cli-bus.ts';
 
 const bus = useCliBus();
 const run = (command, queue, rest = '') =>
@@ -57,6 +57,34 @@ test('one group is paused, listed and reset', async () => {
   ]);
   await run('groups reset', queue, 'acme');
   expect(await queue.pull({ max: 9 })).toHaveLength(2);
+});
+
+test("setting a group's limits keeps those that no flag names", async () => {
+  const queue = await bus.subscribe({ groups: { by: 'tag.tenant' } });
+  const set = async (flags) => (await json('groups set', queue, `acme ${flags}`)).limits;
+  await set('--max-concurrency 3 --rate-limit 5 --interval-ms 60000');
+  const rateLimit = { limit: 5, intervalMs: 60_000 };
+  expect(await set('--pause')).toMatchObject({ maxConcurrency: 3, rateLimit, paused: true });
+  const changed = { maxConcurrency: 3, rateLimit: { ...rateLimit, limit: 7 } };
+  expect(await set('--rate-limit 7')).toMatchObject({ ...changed, paused: true });
+  expect(await set('--resume')).toMatchObject({ ...changed, paused: false });
+});
+
+test('peek and message tell the viewer why it sees no bodies', async () => {
+  const queue = await bus.subscribe();
+  const { id } = (await queue.publish('secret')).body;
+  for (const [command, rest] of [
+    ['peek', ''],
+    ['message', id],
+  ]) {
+    const { code, stdout, stderr } = await run(command, queue, `${rest} --key ${VIEWER_KEY}`);
+    expect([code, stderr]).toEqual([0, expect.stringContaining('viewer key')]);
+    expect(stdout).not.toContain('secret');
+  }
+
+  const other = await bus.subscribe();
+  await other.publish('');
+  expect(await run('peek', other)).toMatchObject({ code: 0, stdout: '\n', stderr: '' });
 });
 
 test('a message is found by its text, however deep, and by its id', async () => {

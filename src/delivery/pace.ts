@@ -1,4 +1,5 @@
 import type { ClaimOutcome } from '../queue/outflow/claim.js';
+import { JUST_RAN_OUT_MS } from '../queue/outflow/rate.js';
 import { CATCH_UP_MS } from '../rate-limiting/core/policy.js';
 
 /** The shortest round trip seen grows by this with each claim, so that it follows a database that has moved away. */
@@ -6,6 +7,8 @@ const ROUND_TRIP_DRIFT_MS = 0.05;
 const MAX_CLAIMS_AT_ONCE = 4;
 /** The shortest round trip is this much shorter than a usual one. */
 const JITTER_MS = 2;
+/** A claim that nobody comes for must be handed back before its lease ends, or its messages spend an attempt. */
+const ROUND_TRIPS_TO_HAND_BACK = 10;
 
 /** Works out from a subscription's latest claim when the next is worth making, and how to keep up with its rate. */
 export class Pace {
@@ -13,6 +16,7 @@ export class Pace {
   answeredAt = 0;
 
   private backlogSince: number | undefined;
+  private ranOutAt = -Infinity;
   private roundTripMs = Infinity;
 
   note(outcome: ClaimOutcome): void {
@@ -20,6 +24,13 @@ export class Pace {
     this.answeredAt = performance.now();
     this.roundTripMs = Math.min(this.answeredAt - outcome.askedAt, this.roundTripMs + ROUND_TRIP_DRIFT_MS);
     this.backlogSince = outcome.backlog ? (this.backlogSince ?? this.answeredAt) : undefined;
+    if (this.isOutOfPermits) this.ranOutAt = this.answeredAt;
+  }
+
+  /** True if the latest claim left the rate no permit. */
+  get isOutOfPermits(): boolean {
+    const { last } = this;
+    return last !== undefined && (last.nextPermitAt ?? 0) > last.now + last.earlyByMs;
   }
 
   /** Permits that fell due while no receiver was there are not made up for. */
@@ -47,6 +58,8 @@ export class Pace {
   get claimsAtOnce(): number {
     const { last, roundTripMs } = this;
     if (!last?.backlog || !last.slotsLeft || (last.uniformPerMs ?? 0) * roundTripMs <= 1) return 1;
+    const isHeldByRate = this.answeredAt - this.ranOutAt < JUST_RAN_OUT_MS;
+    if (!isHeldByRate || last.leaseMs < ROUND_TRIPS_TO_HAND_BACK * roundTripMs) return 1;
     return Math.min(Math.ceil((roundTripMs + JITTER_MS) / CATCH_UP_MS), MAX_CLAIMS_AT_ONCE);
   }
 

@@ -197,7 +197,8 @@ export class WaitingPulls {
 
   private endRound(round: number): void {
     const nextChanceInMs = this.pace.nextChanceInMs();
-    if (nextChanceInMs > 0) {
+    // Far from the database another permit is always due by the next claim, but a pull that is out of time cannot wait for it.
+    if (nextChanceInMs > 0 || this.pace.isOutOfPermits) {
       this.roundsEnded = Math.max(this.roundsEnded, round);
       for (const waiter of this.leaving) if (waiter.firstRound <= this.roundsEnded) this.dismiss(waiter);
     }

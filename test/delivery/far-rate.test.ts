@@ -1,10 +1,12 @@
 import { Exchanges } from '../../src/delivery/exchanges.js';
 import { DeliveryService } from '../../src/index.js';
-import { receiptsOf } from '../support/api.ts';
+import { receiptsOf, times } from '../support/api.ts';
 import { startBus } from '../support/bus.ts';
 import { createDatabase, describeWithPostgres } from '../support/postgres.ts';
 import { eventually } from '../support/processes.ts';
 import { startProxy } from '../support/tcp-proxy.ts';
+
+const refOf = (queue) => ({ client: queue.client, messageType: queue.type });
 
 describeWithPostgres('a uniform rate of 500 a second, with the database 20 ms away', () => {
   let database, proxy, bus, delivery;
@@ -32,18 +34,19 @@ describeWithPostgres('a uniform rate of 500 a second, with the database 20 ms aw
       watch.mostUnderWay = Math.max(watch.mostUnderWay, ++watch.underWay);
       const claimed = await send(ref, request, expected).finally(() => watch.underWay--);
       const { outcome, rows } = claimed;
-      if (outcome.taken > 0) watch.byLease.set(rows[0].id, { ...outcome, answeredAt: performance.now() });
+      if (outcome.taken > 0)
+        watch.byLease.set(rows[0].id, { ...outcome, lease: request.lease, answeredAt: performance.now() });
       return claimed;
     });
     return watch;
   }
 
   /** Pulls again at once, as a webhook or a consumer does, until `isDone`. */
-  async function receive(queue, isDone) {
-    const ref = { client: queue.client, messageType: queue.type };
+  async function receive(queue, isDone, options = {}) {
+    const ref = refOf(queue);
     const [pulls, acks] = [[], []];
     while (!isDone(pulls.flatMap(({ messages }) => messages))) {
-      const { messages } = await delivery.pull(ref, { max: 100, waitMs: 5000 });
+      const { messages } = await delivery.pull(ref, { max: 100, waitMs: 5000, ...options });
       pulls.push({ messages, at: performance.now() });
       acks.push(delivery.ack(ref, receiptsOf(messages)));
     }
@@ -51,8 +54,8 @@ describeWithPostgres('a uniform rate of 500 a second, with the database 20 ms aw
     return pulls;
   }
 
-  async function backlogOf(count) {
-    const queue = await bus.subscribe({ rateLimit: { algorithm: 'uniform', limit: 500 } });
+  async function backlogOf(count, limit = 500) {
+    const queue = await bus.subscribe({ rateLimit: { algorithm: 'uniform', limit } });
     await queue.fill(count);
     return queue;
   }
@@ -93,5 +96,40 @@ describeWithPostgres('a uniform rate of 500 a second, with the database 20 ms aw
     const rest = await queue.drain();
     expect(rest).toHaveLength(1000 - received);
     expect(rest.filter(({ attempt }) => attempt !== 1)).toEqual([]);
+  });
+
+  test.each([0, 30])('pulls with a waitMs of %i end when the rate has no more for them', async (waitMs) => {
+    const queue = await backlogOf(300);
+    const pulls = await Promise.all(times(300, () => delivery.pull(refOf(queue), { waitMs })));
+    expect(pulls.filter(({ messages }) => messages.length === 0).length).toBeGreaterThan(200);
+  });
+
+  test('the wait for a reserved permit is not taken out of the lease', async () => {
+    const queue = await backlogOf(1000);
+    const watch = watchClaims();
+    const received = [];
+    while (received.length < 200)
+      received.push(...(await delivery.pull(refOf(queue), { max: 100, waitMs: 5000 })).messages);
+    const early = received.map(({ id }) => watch.byLease.get(id)).filter((claim) => claim?.earlyByMs > 0);
+    expect(early).not.toEqual([]);
+    for (const { lease, now, earlyByMs, leaseMs } of early) {
+      const [row] = await bus.sql('select expires_at from weir.lease where id = $1', [lease]);
+      expect(Number(row.expires_at)).toBe(now + earlyByMs + leaseMs);
+    }
+  });
+
+  test('claims take turns if a lease could end before it is handed back', async () => {
+    const queue = await backlogOf(1000);
+    const watch = watchClaims();
+    await receive(queue, (messages) => messages.length > 100, { leaseMs: 35 });
+    expect(watch.mostUnderWay).toBe(1);
+  });
+
+  test('nothing is claimed ahead for a receiver that the rate does not hold up', async () => {
+    const queue = await backlogOf(100, 1_000_000);
+    const watch = watchClaims();
+    await receive(queue, (messages) => messages.length === 30, { max: 1 });
+    await eventually(() => watch.underWay === 0);
+    expect(watch.byLease.size).toBe(30);
   });
 });

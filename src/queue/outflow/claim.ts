@@ -89,7 +89,9 @@ begin
     permits := result.permits;
     next_permit_at := result.next_at;
   end if;
-  t := row(p_lease, lease_ms, least(p_max, slots, permits), least(p_max_bytes, ${LIMITS.batchBytes}), 0, 0, 0, false);
+  -- The receiver's time starts when the permits are due.
+  t := row(p_lease, lease_ms + permits_at - now, least(p_max, slots, permits), least(p_max_bytes, ${LIMITS.batchBytes}),
+    0, 0, 0, false);
 
   if t.room > 0 and not state.overdue and state.replacing is null then
     if state.takes_turns and state.next_trial is not null then state := weir.recall_suspect(sub, state); end if;
@@ -100,7 +102,7 @@ begin
   if t.taken > 0 then
     state.in_flight := state.in_flight + t.taken;
     state.delivered := state.delivered + t.taken;
-    state.next_expiry := least(state.next_expiry, now + lease_ms);
+    state.next_expiry := least(state.next_expiry, now + t.lease_ms);
     if permits is not null then
       result := weir.spend_permits(sub."rateLimit", state.rate_usage, permits_at, p_waited_ms, t.taken);
       next_permit_at := result.next_at;

@@ -84,30 +84,39 @@ describeWithRedis('when Redis fails', () => {
     });
   });
 
-  test('a refund is made once although the client sends its command again', async () => {
-    const link = await startProxy(server.port);
-    const distant = redisBackend({ ...server, port: link.port, stop: () => link.stop() });
-    try {
-      const store = distant.connect();
-      const strategy = new RateLimitStrategy({
-        ...options,
-        store,
-        intervalMs: 600_000,
-        storeTimeoutMs: 30_000,
-      });
-      await strategy.tryAcquire({ cost: 3 });
-      const admission = await admit([strategy.demand({})]);
-      const release = link.stall('answers');
-      const refunded = withdraw(admission);
-      await sleep(1200);
-      link.cut();
-      release();
-      await refunded;
-      expect(await strategy.callsInInterval()).toBe(3);
-    } finally {
-      await distant.stop();
-    }
-  });
+  test.each([0, 1])(
+    'a refund is made once although the client sends its command again, after %i other calls',
+    async (others) => {
+      const link = await startProxy(server.port);
+      const distant = redisBackend({ ...server, port: link.port, stop: () => link.stop() });
+      try {
+        const store = distant.connect();
+        const strategy = new RateLimitStrategy({
+          ...options,
+          store,
+          intervalMs: 600_000,
+          storeTimeoutMs: 30_000,
+        });
+        await strategy.tryAcquire({ cost: 3 });
+        const admission = await admit([strategy.demand({})]);
+        const release = link.stall('answers');
+        const refunded = withdraw(admission);
+        await sleep(1200);
+        const elsewhere = new RateLimitStrategy({
+          ...options,
+          store: backend.connect(),
+          intervalMs: 600_000,
+        });
+        if (others > 0) await elsewhere.tryAcquire();
+        link.cut();
+        release();
+        await refunded;
+        expect(await strategy.callsInInterval()).toBe(3 + others);
+      } finally {
+        await distant.stop();
+      }
+    },
+  );
 
   test('a backlog behind a silent server fails together, and its late writes spend nothing', async () => {
     const strategy = new RateLimitStrategy({ ...options, intervalMs: 600_000 });

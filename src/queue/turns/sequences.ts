@@ -61,6 +61,8 @@ create or replace function weir.replace_older(sub weir.subscription, state weir.
 returns weir.delivery_state language plpgsql as $$
 declare
   removed_before constant bigint := state.removed;
+  -- Leased messages are found too, but stay. They must not fill every page.
+  page constant bigint := ${REPLACE_AT_ONCE} + state.in_flight;
   older record;
 begin
   if state.replacing is not null then
@@ -79,11 +81,11 @@ begin
     select ${POSITIONS} from (select position from sequence s, lateral (
       select position from weir.${table}
       where subscription = sub.id and order_key = s.key and serial >= s.from_serial and serial < s.newest
-      order by serial) m limit ${REPLACE_AT_ONCE}) m) as ${table}s`,
+      order by serial) m limit page) m) as ${table}s`,
     )
     .join(',')}
   into older;
-  if greatest(weir.count_positions(older.messages), weir.count_positions(older.dead_letters)) = ${REPLACE_AT_ONCE} then
+  if greatest(weir.count_positions(older.messages), weir.count_positions(older.dead_letters)) = page then
     state.replacing := array(select distinct unnest(p_keys));
   end if;
   -- Messages go first, so that the one that follows a dead letter is the newest.

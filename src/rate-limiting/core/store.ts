@@ -44,7 +44,7 @@ export interface Update<State, Result> {
   apply(states: (State | undefined)[], now: number): Result;
   /** True if a result that writes nothing may stand as soon as the states have been read, with no turn at writing. */
   isPure?: boolean;
-  /** True if applying it twice is worse than not at all, so that a write which seems to have landed is not repeated. */
+  /** True if applying it twice is worse than not at all, so that a write which may have landed is not repeated. */
   mustNotRepeat?: boolean;
   /** Whether `result` only granted permits, and so stays right while other processes leave that many. */
   isDraw?(result: Result): boolean;

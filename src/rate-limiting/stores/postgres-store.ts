@@ -38,6 +38,7 @@ const SERIALIZATION_FAILURE = ['40001'];
 /** Keeps limits in the table `weir.rate_limits`, which it makes on first use. */
 export class PostgresStore extends SharedStore {
   protected readonly lanes = 1;
+  protected readonly resends = false;
   private readonly expiryTimer = new ExpiryTimer(this.clock, CLEAN_UP_PAUSE_MS, () => this.cleanUp());
   private installed?: Promise<void>;
   private hasShortcuts = false;

@@ -29,6 +29,7 @@ type Evaluate = (script: Script, by: keyof Script, keys: string[], values: strin
 /** Keeps limits in Redis 7 or later, Valkey or Redis Cluster. */
 export class RedisStore extends SharedStore {
   protected readonly lanes = 2;
+  protected readonly resends = true;
   private readonly evaluate: Evaluate;
 
   constructor(redis: RedisConnection, options: RedisStoreOptions = {}) {

@@ -38,6 +38,8 @@ export abstract class SharedStore implements Store {
 
   /** With two, this process decides one batch while the server applies the other, at twice the round trips. */
   protected abstract readonly lanes: number;
+  /** True if the connection sends an unanswered command again after a reconnect, as ioredis does. */
+  protected abstract readonly resends: boolean;
 
   protected abstract swap(request: SwapRequest): Promise<SwapReply>;
 
@@ -114,7 +116,7 @@ export abstract class SharedStore implements Store {
     // Before the first reply this is no time at all, and the request serves only to read.
     const now = this.clockOffset === undefined ? 0 : localNow + this.clockOffset;
     const latenessMs = Math.min(GRACE_MS, LEAST_LATENESS_MS + 2 * this.roundTripMs);
-    return new SwapPlan(jobs, this.guesses, { now, localNow, latenessMs });
+    return new SwapPlan(jobs, this.guesses, { now, localNow, latenessMs, resends: this.resends });
   }
 
   /** Returns the new `clockOffset`. */

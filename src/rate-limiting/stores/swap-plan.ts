@@ -23,6 +23,8 @@ export interface PlanTime {
   localNow: number;
   /** The store writes nothing if its clock is later than `now` by more than this. */
   latenessMs: number;
+  /** The connection may send a command again, long after the store has applied it. */
+  resends: boolean;
 }
 
 interface Unfinished {
@@ -84,8 +86,11 @@ export class SwapPlan {
       this.learn(draft, text, clockOffset);
       draft.before = draft.guess.state;
     }
-    if (!inTime)
-      return { lost: this.jobs.filter((job, index) => !this.hasLanded(job, index)), standingBack: [] };
+    if (!inTime) {
+      const mayBeResent = this.time.resends && reply.now > this.request.notAfter;
+      const lost = this.jobs.filter((job, index) => !(mayBeResent && this.mayHaveLanded(job, index)));
+      return { lost, standingBack: [] };
+    }
 
     for (const draft of this.drafts) {
       if (draft.next !== UNCHANGED && leaderOf(draft).outcome !== 'lost') remember(draft, clockOffset);
@@ -118,13 +123,10 @@ export class SwapPlan {
     return { lost, standingBack };
   }
 
-  /** After a reconnect, ioredis sends a command again. That one is late, and finds what the first one wrote. */
-  private hasLanded({ update }: Job, index: number): boolean {
+  /** A command that is sent again is late, and finds its key changed: by its first sending, and perhaps by others since. */
+  private mayHaveLanded({ update }: Job, index: number): boolean {
     const drafts = this.draftsOfJob[index] as Draft[];
-    return (
-      update.mustNotRepeat === true &&
-      drafts.every(({ guess, expected, next }) => next !== expected && guess.text === next)
-    );
+    return update.mustNotRepeat === true && drafts.every(({ guess, expected }) => guess.text !== expected);
   }
 
   private decide(job: Job): Draft[] {

@@ -219,6 +219,19 @@ export const orderSuite = (bus) => {
       await eventually(async () => (await queue.status()).queueLength === 1);
       await queue.fill(49, { tags: { order: 'a' } });
     });
+
+    test('10,000 replaced messages that are still in flight hold up no other key', async () => {
+      const queue = await bus.subscribe({ ...LATEST, leaseMs: 600_000 });
+      const sendToAll = async () => {
+        for (let from = 0; from < 10_000; from += 1000)
+          await queue.batch(times(1000, (n) => ({ body: '', tags: { order: `${from + n}` } }))).expect(202);
+      };
+      await sendToAll();
+      for (let leased = 0; leased < 10_000;) leased += (await pullAll(queue)).length;
+      await sendToAll();
+      await send(queue, ['x1']);
+      expect(bodiesOf(await pullAll(queue, { waitMs: 5000 }))).toEqual(['x1']);
+    });
   });
 
   describe('maxAgeMs', () => {

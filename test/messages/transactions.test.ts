@@ -11,6 +11,8 @@ import { describeWithPgBouncer, startPgBouncer } from '../support/pgbouncer.ts';
 import { createDatabase, describeWithPostgres } from '../support/postgres.ts';
 import { eventually } from '../support/processes.ts';
 
+const CHECK_CONSTRAINTS = 'set constraints all immediate; set constraints all deferred;';
+
 async function openOn(bus, mode, connectionString = bus.databaseUrl) {
   const client = new pg.Client({ connectionString }).on('error', () => {});
   await client.connect();
@@ -59,7 +61,8 @@ describeWithPostgres('transactions side by side', () => {
 
   test.each([
     ['at its commit', 'select'],
-    ['after it has checked its constraints', 'set constraints all immediate; set constraints all deferred'],
+    ['after it has checked its constraints', CHECK_CONSTRAINTS],
+    ['after it has checked them twice in one statement', `do $$ begin ${CHECK_CONSTRAINTS.repeat(2)} end $$`],
   ])('one that waits for another only %s is delivered after it', async (_title, afterPublish) => {
     const queue = await bus.subscribe();
     const table = pg.escapeIdentifier(queue.type);
@@ -69,6 +72,7 @@ describeWithPostgres('transactions side by side', () => {
     await first.publish(queue, 'deleted');
     await first.sql(`delete from ${table}`);
     await second.publish(queue, 'made again');
+    await second.publish(queue, 'changed');
     await second.sql(afterPublish);
     await second.sql(`insert into ${table} values (1)`);
     const committing = second.commit();
@@ -76,7 +80,7 @@ describeWithPostgres('transactions side by side', () => {
     await eventually(async () => (await bus.sql(waits, [second.pgClient.processID])).length > 0);
     await first.commit();
     await committing;
-    expect(bodiesOf(await queue.drain())).toEqual(['deleted', 'made again']);
+    expect(bodiesOf(await queue.drain())).toEqual(['deleted', 'made again', 'changed']);
   });
 
   test.each([

@@ -14,7 +14,10 @@ export interface Ticket {
 export type TicketFault = 'elsewhere' | 'ended';
 
 const ABANDONED = `current_setting('weir.abandoned_tickets', true)`;
+const FIRST_DEFERRED = `'weir.first_deferred_ticket'`;
 const XID_SPAN = 2 ** 32;
+/** A ticket's `place` while `weir.place_ticket` finds out whether the transaction is committing. */
+const PROBE = -1;
 
 /**
  * A ticket is all that a publish writes on its caller's connection. Those functions take no lock and read no row but
@@ -56,27 +59,35 @@ begin
   return true;
 end $$;
 
--- It runs as the transaction commits, and so after that of any transaction that this one has waited for. The caller's
--- own deferred constraints may wait too, and SET CONSTRAINTS can fire it early. So it first writes the statement's time,
--- negated, which defers it again behind all of those. Only a commit fires it twice in one statement.
+-- It numbers a ticket as its transaction commits, and so after that of any transaction that this one has waited for.
+-- It first writes a probe, which fires it again: at a commit, behind the caller's own deferred constraints, which may wait.
+-- If SET CONSTRAINTS has fired it early, it fires again at once, nested, and then it defers itself and starts over.
+-- That would mislead the probes of later tickets, so they only queue up again until the first one has its next turn.
 create or replace function weir.place_ticket() returns trigger
 language plpgsql set enable_seqscan = off set jit = off as $$
 declare
-  this_statement constant bigint := -extract(epoch from statement_timestamp()) * 1000000;
+  first_deferred text := nullif(current_setting(${FIRST_DEFERRED}, true), '');
+  next_place bigint;
 begin
-  if new.place = this_statement then
-    update weir.ticket set place = nextval('weir.commit_order') where ctid = new.ctid;
-  else
+  if new.place is null then
+    if first_deferred = new.id::text then
+      first_deferred := nullif(set_config(${FIRST_DEFERRED}, '', true), '');
+    end if;
+    if first_deferred is null then next_place := ${PROBE}; end if;
+  elsif pg_trigger_depth() > 1 then
     set constraints weir.ticket_place deferred;
-    update weir.ticket set place = this_statement where ctid = new.ctid;
+    perform set_config(${FIRST_DEFERRED}, coalesce(first_deferred, new.id::text), true);
+  else
+    next_place := nextval('weir.commit_order');
   end if;
+  update weir.ticket set place = next_place where ctid = new.ctid;
   return null;
 end $$;
 
 do $$ begin
   if not exists (select from pg_trigger where tgrelid = 'weir.ticket'::regclass and tgname = 'ticket_place') then
     create constraint trigger ticket_place after insert or update on weir.ticket initially deferred
-    for each row when (new.place is null or new.place < 0) execute function weir.place_ticket();
+    for each row when (new.place is null or new.place = ${PROBE}) execute function weir.place_ticket();
   end if;
 end $$;
 

@@ -9,9 +9,6 @@ import type { Pace } from './pace.js';
 const BRIEF_ABSENCE_MS = 50;
 /** A pull that waits this long also sees a poll, so it can rely on being woken. */
 const PATIENT_MS = 2000;
-/** A round may be started for a pull that has not come yet, once pulls have waited this long without a gap. */
-const STEADY_MS = 100;
-const GAP_MS = 4;
 
 export interface Pull extends Wanted {
   waitMs: number;
@@ -46,7 +43,6 @@ export class WaitingPulls {
   /** Out of time, but owed the result of a claim. */
   private readonly leaving = new Set<Waiter>();
   private readonly rounds = new Set<Promise<void>>();
-  private steadySince = 0;
   /** Something may have changed since the latest round began. */
   private woken = true;
   private isScheduled = false;
@@ -70,7 +66,7 @@ export class WaitingPulls {
    * `hearing` says that other instances' wake-ups arrive.
    */
   pull(pull: Pull, hearing: boolean): Promise<Pulled> {
-    if (!this.hasWaiters) this.noteReturn();
+    if (!this.hasWaiters && performance.now() - this.idleSince > BRIEF_ABSENCE_MS) this.pace.forgetWaiting();
     return new Promise((resolve, reject) => {
       const { waitMs, signal } = pull;
       const onAbort = (): void => this.dismiss(waiter);
@@ -117,12 +113,6 @@ export class WaitingPulls {
     await Promise.all(this.rounds);
   }
 
-  private noteReturn(): void {
-    const now = performance.now();
-    if (now - this.idleSince > GAP_MS) this.steadySince = now;
-    if (now - this.idleSince > BRIEF_ABSENCE_MS) this.pace.forgetWaiting();
-  }
-
   private isFreshFor({ forWebhook }: Pull): boolean {
     const { last, answeredAt } = this.pace;
     const isSettled = !this.woken && this.rounds.size === 0;
@@ -153,10 +143,14 @@ export class WaitingPulls {
     return waiter;
   }
 
+  /**
+   * Rounds may overtake each other, so a lone receiver, which is owed its messages in order, has one at a time.
+   * A webhook posts side by side anyway, and pulls again at once.
+   */
   private roundsAtOnce(): number {
     const { claimsAtOnce, messagesPerClaim } = this.pace;
     if (claimsAtOnce === 1 || this.leaving.size > 0) return 1;
-    if (performance.now() - this.steadySince > STEADY_MS) return claimsAtOnce;
+    if (this.pace.last?.webhook) return claimsAtOnce;
     let claimsWithRoom = 0;
     for (const { max } of this.waiters) claimsWithRoom += Math.min(1, max / messagesPerClaim);
     return Math.min(Math.max(1, Math.floor(claimsWithRoom)), claimsAtOnce);
@@ -185,9 +179,7 @@ export class WaitingPulls {
     const max = batch.reduce((sum, waiter) => sum + waiter.max, 0);
     const claim = await this.claimer.claim({ max, maxBytes, leaseMs, forWebhook }, send);
     const shared = this.share(claim, first);
-    if (shared >= claim.outcome.taken) return;
-    this.steadySince = performance.now();
-    await this.handBack((await claim.messages).slice(shared));
+    if (shared < claim.outcome.taken) await this.handBack((await claim.messages).slice(shared));
   }
 
   private fail(round: number, error: unknown): void {

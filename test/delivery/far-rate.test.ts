@@ -2,9 +2,10 @@ import { Exchanges } from '../../src/delivery/exchanges.js';
 import { DeliveryService } from '../../src/index.js';
 import { receiptsOf, times } from '../support/api.ts';
 import { startBus } from '../support/bus.ts';
-import { createDatabase, describeWithPostgres } from '../support/postgres.ts';
+import { createDatabase, describeWithPostgres, query } from '../support/postgres.ts';
 import { eventually } from '../support/processes.ts';
 import { startProxy } from '../support/tcp-proxy.ts';
+import { startEndpoint } from '../support/webhook-endpoint.ts';
 
 const refOf = (queue) => ({ client: queue.client, messageType: queue.type });
 
@@ -26,8 +27,8 @@ describeWithPostgres('a uniform rate of 500 a second, with the database 20 ms aw
   });
 
   /** Records each claim that leased something, and the most that were under way at once. */
-  function watchClaims() {
-    const exchanges = bus.app.get(Exchanges);
+  function watchClaims({ app } = bus) {
+    const exchanges = app.get(Exchanges);
     const send = exchanges.claim.bind(exchanges);
     const watch = { byLease: new Map(), underWay: 0, mostUnderWay: 0 };
     jest.spyOn(exchanges, 'claim').mockImplementation(async (ref, request, expected) => {
@@ -41,15 +42,19 @@ describeWithPostgres('a uniform rate of 500 a second, with the database 20 ms aw
     return watch;
   }
 
-  /** Pulls again at once, as a webhook or a consumer does, until `isDone`. */
-  async function receive(queue, isDone, options = {}) {
+  /** Each loop pulls again at once, as a consumer does, until `isDone`. */
+  async function receive(queue, isDone, options = {}, loops = 4) {
     const ref = refOf(queue);
     const [pulls, acks] = [[], []];
-    while (!isDone(pulls.flatMap(({ messages }) => messages))) {
-      const { messages } = await delivery.pull(ref, { max: 100, waitMs: 5000, ...options });
-      pulls.push({ messages, at: performance.now() });
-      acks.push(delivery.ack(ref, receiptsOf(messages)));
-    }
+    const loop = async () => {
+      while (!isDone(pulls.flatMap(({ messages }) => messages))) {
+        const { messages } = await delivery.pull(ref, { max: 100, waitMs: 1000, ...options });
+        if (messages.length === 0) continue;
+        pulls.push({ messages, at: performance.now() });
+        acks.push(delivery.ack(ref, receiptsOf(messages)));
+      }
+    };
+    await Promise.all(times(loops, loop));
     await Promise.all(acks);
     return pulls;
   }
@@ -83,19 +88,36 @@ describeWithPostgres('a uniform rate of 500 a second, with the database 20 ms aw
     }
   });
 
-  test('what was claimed for a receiver that does not come back is handed back, and spends no attempt', async () => {
-    const queue = await backlogOf(1000);
+  test('a lone receiver gets its messages in order, since its claims take turns', async () => {
+    const queue = await backlogOf(200);
     const watch = watchClaims();
-    const pulls = await receive(queue, (messages) => messages.length > 100 && watch.underWay > 0);
-    const received = pulls.flatMap(({ messages }) => messages).length;
-    await eventually(async () => watch.underWay === 0 && (await queue.status()).inFlight === 0);
-    expect([...watch.byLease.values()].reduce((sum, { taken }) => sum + taken, 0)).toBeGreaterThan(received);
+    const pulls = await receive(queue, (messages) => messages.length === 200, {}, 1);
+    expect(pulls.flatMap(({ messages }) => messages.map(({ body }) => Number(body)))).toEqual(
+      times(200, (n) => n),
+    );
+    expect(watch.mostUnderWay).toBe(1);
+  });
 
-    jest.restoreAllMocks();
-    await queue.patch({ rateLimit: null });
-    const rest = await queue.drain();
-    expect(rest).toHaveLength(1000 - received);
-    expect(rest.filter(({ attempt }) => attempt !== 1)).toEqual([]);
+  test('what was claimed ahead for a webhook is handed back at shutdown', async () => {
+    const [endpoint, own] = [await startEndpoint(), await createDatabase()];
+    try {
+      const stopping = await startBus({ databaseUrl: proxy.inFrontOf(own.url) });
+      const watch = watchClaims(stopping);
+      const rateLimit = { algorithm: 'uniform', limit: 500 };
+      const queue = await stopping.subscribe({
+        rateLimit,
+        maxConcurrency: 500,
+        webhook: { url: endpoint.url },
+      });
+      await queue.fill(1000);
+      await eventually(() => watch.mostUnderWay > 1).finally(stopping.stop);
+      const claimed = [...watch.byLease.values()].reduce((sum, { taken }) => sum + taken, 0);
+      expect(claimed).toBeGreaterThan(endpoint.requests.length);
+      expect(await query(own.url, 'table weir.lease')).toEqual([]);
+    } finally {
+      endpoint.stop();
+      await own.drop();
+    }
   });
 
   test.each([0, 30])('pulls with a waitMs of %i end when the rate has no more for them', async (waitMs) => {
@@ -108,8 +130,11 @@ describeWithPostgres('a uniform rate of 500 a second, with the database 20 ms aw
     const queue = await backlogOf(1000);
     const watch = watchClaims();
     const received = [];
-    while (received.length < 200)
-      received.push(...(await delivery.pull(refOf(queue), { max: 100, waitMs: 5000 })).messages);
+    const loop = async () => {
+      while (received.length < 200)
+        received.push(...(await delivery.pull(refOf(queue), { max: 100, waitMs: 5000 })).messages);
+    };
+    await Promise.all(times(4, loop));
     const early = received.map(({ id }) => watch.byLease.get(id)).filter((claim) => claim?.earlyByMs > 0);
     expect(early).not.toEqual([]);
     for (const { lease, now, earlyByMs, leaseMs } of early) {
@@ -125,11 +150,10 @@ describeWithPostgres('a uniform rate of 500 a second, with the database 20 ms aw
     expect(watch.mostUnderWay).toBe(1);
   });
 
-  test('nothing is claimed ahead for a receiver that the rate does not hold up', async () => {
+  test('claims take turns where the rate holds nobody up', async () => {
     const queue = await backlogOf(100, 1_000_000);
     const watch = watchClaims();
-    await receive(queue, (messages) => messages.length === 30, { max: 1 });
-    await eventually(() => watch.underWay === 0);
-    expect(watch.byLease.size).toBe(30);
+    await receive(queue, (messages) => messages.length >= 30, { max: 1 });
+    expect(watch.mostUnderWay).toBe(1);
   });
 });

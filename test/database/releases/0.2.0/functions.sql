@@ -62,6 +62,8 @@ CREATE FUNCTION weir.discard(p_subscription integer) RETURNS boolean LANGUAGE pl
 COMMENT ON FUNCTION discard(integer) IS '0.2.0 without bodies';
 CREATE FUNCTION weir.drop_abandoned(state outbox_state, p_tickets uuid[]) RETURNS void LANGUAGE plpgsql AS '';
 COMMENT ON FUNCTION drop_abandoned(outbox_state,uuid[]) IS '0.2.0 without bodies';
+CREATE FUNCTION weir.earliest_transactions(p_type text, p_xids xid8[]) RETURNS xid8[] LANGUAGE plpgsql AS '';
+COMMENT ON FUNCTION earliest_transactions(text,xid8[]) IS '0.2.0 without bodies';
 CREATE FUNCTION weir.end_lease(sub subscription, state delivery_state, lease lease, next due, p_spread_ms bigint, p_dies boolean, p_hold_group_until bigint) RETURNS delivery_state LANGUAGE plpgsql AS '';
 COMMENT ON FUNCTION end_lease(subscription,delivery_state,lease,due,bigint,boolean,bigint) IS '0.2.0 without bodies';
 CREATE FUNCTION weir.end_stranded_sessions() RETURNS void LANGUAGE plpgsql AS '';

@@ -1,6 +1,7 @@
 import { byWork, threeDigits } from './figures.js';
 
-const CHARTED = /^(Publish over HTTP, |Drain 100,000 |Limiter .*10,000 keys(, 64 callers)?$)/;
+const CHARTED =
+  /^(\w+\.publish, |Deliver to a webhook|Publish over HTTP, batches|Drain 100,000 in|Limiter .*10,000 keys(, 64 callers)?$)/;
 const [WIDTH, MARGIN, BAR_LEFT, BAR_WIDTH, LINE, BAR_HEIGHT] = [760, 20, 280, 390, 21, 14];
 const LEGEND = 'Longer is better. A bar is the median; its line spans the samples.';
 

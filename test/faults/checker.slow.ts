@@ -24,7 +24,13 @@ const SABOTAGE = [
   `update weir.subscription set "restrictQueueLength" = true, "maxQueueLength" = 5 where client = 'windowed'`,
   `update weir.subscription set "leaseMs" = 30 where client = 'meter'`,
   `update weir.client set "rateLimit" = null`,
-  beforeInsert('due', 'if new.attempts = 0 then new.due_at := 0; end if; return new;'),
+  // A queue with groups would not look for its messages so far back.
+  beforeInsert(
+    'due',
+    `if new.attempts = 0 and (select groups is null from weir.subscription where id = new.subscription)
+     then new.due_at := 0; end if;
+     return new;`,
+  ),
   // A refused request is stored all the same.
   `do $$ begin execute replace(pg_get_functiondef('weir.judge'::regproc),
      'request := request + alike - 1;', 'request := request + alike - 1; stored := stored || copies;');
@@ -85,7 +91,17 @@ describeWithServerPair('the checker', () => {
         for (const statement of SABOTAGE) await cluster.sql(statement);
         const before = requests.length;
         await eventually(() => requests.length > before + 600, 100_000);
+        // Each of the three tenants must get well past its bound and its burst, however slow the machine is.
+        const passes = (counter, table) =>
+          eventually(async () => {
+            const [{ count }] = await cluster.sql(
+              `select max(${counter})::integer as count from weir.${table} where subscription = ${idOf('tenants')}`,
+            );
+            return count > 90;
+          }, 50_000);
+        await passes('entered', 'intake_state');
         await cluster.sql('update weir.subscription set paused = false');
+        await passes('removed', 'delivery_state');
         await eventually(() => requests.length > before + 750, 50_000);
         // The last requests may belong to transactions that are still open.
         const reserved = () =>

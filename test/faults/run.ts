@@ -86,6 +86,7 @@ export async function recordHistory({ seed, createCluster, disturb, drainMs = In
     sending.abort();
     await Promise.all(senders);
     cure();
+    history.isCured = true;
     await drained(origins[0], now() + drainMs);
     operating.abort();
     await Promise.all([operator, auditor]);
@@ -140,6 +141,14 @@ async function startSenders({ origins, history, chanceOf, signal }) {
   return loops;
 }
 
+/** Until the cure, messages that kill their workers stay dead. Otherwise a long run would have ever more of them on trial. */
+async function redrive(queue, isCured) {
+  if (isCured) return queue.redrive();
+  const { messages } = await queue.deadLetters({ limit: 100 });
+  const ids = messages.filter(({ tags }) => !tags.poison).map(({ id }) => id);
+  if (ids.length > 0) await queue.redrive({ ids });
+}
+
 /** Reads the gauges, redrives dead letters and changes a harmless setting, so that faults hit those paths too. */
 async function keepOperating(origins, history, chance, signal) {
   while (!signal.aborted) {
@@ -150,7 +159,7 @@ async function keepOperating(origins, history, chance, signal) {
       const peaks = history.peaks[client];
       for (const gauge of Object.keys(peaks)) peaks[gauge] = Math.max(peaks[gauge], status[gauge]);
       for (const queue of QUEUES.filter(({ settings }) => settings.maxAttempts))
-        await queueOn(admin, queue.client, queue.type).redrive();
+        await redrive(queueOn(admin, queue.client, queue.type), history.isCured);
     } catch (error) {
       if (/^Expected 200, got (?!503)/.test(error.message)) history.surprises.push(error.message);
     }

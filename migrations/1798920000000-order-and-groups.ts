@@ -4,6 +4,8 @@ import type { MigrationInterface, QueryRunner } from 'typeorm';
 const CHURNING =
   'autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false';
 const QUEUED = 'autovacuum_vacuum_scale_factor = 0.05, autovacuum_vacuum_threshold = 10000';
+// At its default pace, vacuum falls behind a busy queue, whose table then grows for as long as the load lasts.
+const VACUUM_PACE = 'autovacuum_vacuum_cost_limit';
 
 const zeros = (length: number): string => `bigint[] not null default array_fill(0::bigint, array[${length}])`;
 const COUNT = 'bigint not null default 0';
@@ -186,6 +188,8 @@ export class OrderAndGroups1798920000000 implements MigrationInterface {
         primary key (subscription, done_at, position)
       ) with (${QUEUED}, toast_tuple_target = 8160);
       alter table weir.done alter body set storage external;
+      alter table weir.message set (${VACUUM_PACE} = 2000);
+      alter table weir.done set (${VACUUM_PACE} = 2000);
       create index done_id_idx on weir.done (id);
       create index done_order_idx on weir.done (subscription, published_at, serial) where published_at is not null;
 
@@ -212,6 +216,7 @@ export class OrderAndGroups1798920000000 implements MigrationInterface {
       drop type weir.target, weir.taking, weir.change;
       drop table weir.done, weir.group_state, weir.group_intake, weir.order_state, weir.route;
       drop index weir.message_id_idx, weir.dead_letter_id_idx;
+      alter table weir.message reset (${VACUUM_PACE});
       update weir.due set lane = (position / 100000000000000 - 1) % 10 + 1 where lane = 0;
       ${alterTables((name) => `drop ${name}`)}
       -- Release 0.1.0 writes this table's columns by position, so last_error must come last again.
